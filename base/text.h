@@ -1,0 +1,32 @@
+/* Small operations on text that need not end in a zero byte. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Bytes that someone else owns. */
+struct slice {
+    const char *data;
+    size_t length;
+};
+
+struct slice slice_of(const char *text);
+bool slice_equals(struct slice slice, const char *text);
+bool slice_equals_nocase(struct slice slice, const char *text);
+bool slice_starts_with(struct slice slice, const char *prefix);
+
+/* Returns what comes before the first separator, or everything, and leaves the remainder in rest. */
+struct slice slice_cut(struct slice *rest, char separator);
+
+/* Whole decimal numbers only: no blanks, plus sign, unit or overflow. */
+bool slice_to_integer(struct slice slice, int64_t *value);
+
+/* Copies and terminates. False, with nothing written, if it does not fit or holds a zero byte. */
+bool slice_copy(struct slice slice, char *out, size_t size);
+
+/* Formats into a fixed array, cutting what does not fit. Returns out. */
+__attribute__((format(printf, 3, 4))) char *text_format(char *out, size_t size, const char *format, ...);
+
+/* Copies into an array, cutting what does not fit. */
+#define TEXT_SET(array, text) text_format(array, sizeof(array), "%s", text)

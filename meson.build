@@ -1,0 +1,29 @@
+project('picket', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPICKET_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
+  language: 'c')
+root = include_directories('.')
+
+# In the order that includes may point: a layer sees only those above it.
+subdir('base')
+subdir('net')
+subdir('election')
+subdir('conf')
+subdir('notify')
+subdir('probe')
+subdir('sentinel')
+
+if get_option('tests')
+  subdir('tests/sim')
+  subdir('tests/unit')
+endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif
