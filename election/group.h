@@ -1,0 +1,159 @@
+/* One primary with its replicas, and the supervisors that watch them. Only the core writes here, except to settings. */
+#pragma once
+
+#include "election/lineage.h"
+#include "election/node.h"
+#include "election/outcome.h"
+#include "election/peer.h"
+#include "election/settings.h"
+
+#include <uthash.h>
+
+#define FOR_EACH(item, list) for (__typeof__(list) item = (list); item; item = item->next)
+#define FOR_EACH_SAFE(item, list) \
+    for (__typeof__(list) item = (list), after_##item; item && (after_##item = item->next, true); item = after_##item)
+
+/* What is held against the primary. */
+struct doubt {
+    enum cause cause; /* not CAUSE_NONE exactly while the primary's sdown_ms is set */
+    int64_t odown_ms; /* since when a quorum agrees, or 0 */
+    int64_t alive_ms; /* when it last served as a primary, or 0 if we never saw that */
+    int64_t ask_gap_ms;
+    int64_t ask_ms;
+    uint64_t crash_stamp; /* replicas' reports count after this */
+    bool crashed;
+    bool wait_reported;
+    uint64_t restart_stamp; /* a restart is being judged */
+    int64_t restart_ms;
+    bool amnesia;
+    int64_t conflict_ms; /* since when a peer names another primary in our epoch */
+    enum obstacle obstacle;
+    int64_t obstacle_ms;
+    enum obstacle obstacle_reported;
+};
+
+/* This supervisor as a voter. */
+struct ballot {
+    int64_t epoch;
+    char leader[ID_SIZE];
+    uint64_t save; /* the number of the save that must finish before the vote counts; 0 once it has */
+    int64_t granted_epoch;
+    char granted_leader[ID_SIZE];
+    int64_t lease_until_ms;
+    int64_t lease_ms;
+};
+
+enum phase {
+    PHASE_IDLE,
+    PHASE_STANDING,
+    PHASE_SURVEY,
+    PHASE_DONOR, /* promoting the donor */
+    PHASE_CHASE, /* the target closes in on a source that still takes writes */
+    PHASE_LEVEL, /* the source is paused */
+    PHASE_PARKED,
+    PHASE_ROLLBACK,
+    PHASE_PROMOTING,
+    PHASE_ANNOUNCING,
+};
+
+/* This supervisor as a candidate, and then as the leader. */
+struct failover {
+    enum phase phase;
+    int64_t phase_ms;
+    uint64_t stamp; /* reports count after this */
+    int64_t epoch;
+    int64_t asked_ms;
+    int rounds;            /* lost in a row */
+    int64_t ready_ms;      /* since when it could have stood */
+    int64_t not_before_ms; /* after a lost round or an abort */
+    int64_t rival_epoch;   /* the highest in which a stock candidate has been given time */
+    bool stands_last;
+    struct outcome outcome;
+
+    struct node *source; /* the primary or a donor, whose writes the target must first get */
+    struct node *target;
+    int64_t goal_offset;
+    int64_t deadline_ms;
+    int attempts;
+    bool promotion_sent;
+};
+
+/* An operator's order to move the primary, until it is carried out or given up. */
+struct switchover {
+    enum cause cause; /* CAUSE_NONE if there is none */
+    int64_t ordered_ms;
+    struct node *target; /* or null for the best */
+    char zone[ZONE_SIZE];
+    bool refused; /* by a member, so it is never forced */
+};
+
+/* Bringing the other nodes into line with the primary. */
+struct repair {
+    char holder[ID_SIZE]; /* who is at it */
+    int64_t holder_until_ms;
+    int64_t needed_ms;
+    int64_t asked_ms;
+    int64_t led_ms; /* since when this supervisor is finishing its own failover, or 0 */
+    char salvaged_history[ID_SIZE];
+    int64_t salvaged_offset;
+};
+
+/* A new primary that is being saved before anyone is told. */
+struct succession {
+    struct node *node; /* null if there is none */
+    uint64_t save;
+    int64_t since_ms;
+    char source[ID_SIZE]; /* the peer that told us */
+    struct outcome outcome;
+};
+
+struct group {
+    char *name;
+    uint64_t serial;
+    struct supervisor *supervisor;
+    struct group_settings settings;
+
+    struct node *nodes; /* all of them, the primary too */
+    struct node *primary;
+    struct member *members;
+    int64_t config_epoch;
+    struct lineage lineage;
+    char trusted_run_id[ID_SIZE];
+    struct outcome last; /* announced_ms is 0 before the first */
+
+    struct doubt doubt;
+    struct ballot ballot;
+    struct failover failover;
+    struct switchover switchover;
+    struct repair repair;
+    struct succession succession;
+
+    int64_t added_ms;
+    bool blank; /* it began with no saved state, and the peers have not been heard yet */
+    int64_t reset_ms;
+    bool no_majority;
+    bool limit_reported;
+
+    bool unsaved;
+    int64_t wake_ms;
+    size_t wake_index;
+    struct group *same_address; /* the next group whose primary has this one's address */
+    UT_hash_handle by_name, by_serial;
+};
+
+/* What SENTINEL REPLICAS and SENTINELS count. */
+bool group_lists(const struct group *group, const struct node *node);
+int group_listed_replicas(const struct group *group);
+int group_listed_members(const struct group *group);
+
+struct strength {
+    int voters; /* this supervisor and every member */
+    int usable; /* those not down and able to save */
+    int majority;
+    int needed; /* the larger of the quorum and the majority */
+};
+
+struct strength group_strength(const struct group *group);
+
+/* Stock's failover-state, or null if this supervisor runs no failover. Null again from +switch-master on. */
+const char *group_failover_state(const struct group *group);
