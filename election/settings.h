@@ -33,6 +33,7 @@ struct group_settings {
     int64_t failback_after_ms;
     char *auth_user;
     char *auth_pass;
+    char *auth_pass_file; /* where auth_pass was read from */
     char *notification_script;
     char *reconfig_script;
     struct rename *renames;
