@@ -4,17 +4,10 @@
 #include "election/supervisor.h"
 
 struct config;
-struct ev_loop;
+struct network;
+struct scripts;
 struct server;
 struct tls;
-
-/* One run of a script that is waiting or under way. Borrowed until the next call of the hook. */
-struct pending_script {
-    const char *const *argv; /* ends with null */
-    int pid;                 /* 0 while it waits */
-    int64_t time_ms;         /* how long it has run, or how long until it starts */
-    int retries;
-};
 
 /* What the server asks of its owner. None may be null. Each may call server_publish, server_answer and server_saved. */
 struct server_hooks {
@@ -32,12 +25,6 @@ struct server_hooks {
      * credentials for peers. The server calls supervisor_reconnect itself afterwards, if these changed. */
     void (*reconfigured)(void *owner);
 
-    /* Fills in the script at that place in the queue, oldest first. False past the end. */
-    bool (*script)(void *owner, size_t index, struct pending_script *script);
-
-    /* One line for the log. It may quote a client. */
-    void (*log)(void *owner, enum level level, const char *text);
-
     /* SHUTDOWN. Stop the loop; do not call server_stop from here. */
     void (*shutdown)(void *owner);
 };
@@ -46,8 +33,9 @@ struct server_hooks {
  * copied. SENTINEL CONFIG SET writes to config. tls is null without a tls-port. Null on failure.
  *
  * Raise RLIMIT_NOFILE first: clients get only the descriptors that the nodes and peers cannot need. */
-struct server *server_start(struct ev_loop *loop, struct supervisor *supervisor, struct config *config, struct tls *tls,
-                            const struct server_hooks *hooks, struct error *error);
+struct server *server_start(struct network *network, struct supervisor *supervisor, struct config *config,
+                            struct tls *tls, const struct scripts *scripts, const struct server_hooks *hooks,
+                            struct error *error);
 
 /* Writes what can be written at once, closes everything and frees the server. Null is ignored. */
 void server_stop(struct server *server);
