@@ -1,0 +1,146 @@
+"""Creates the processes of one test, benchmark or demo, and ends them."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional, Sequence, TypeVar
+
+from .events import Subscriber
+from .group import Group
+from .ports import Ports
+from .process import Host, Process
+from .servers import Node, Server, Supervisor
+from .tls import Certificates
+from .webhooks import WebhookReceiver
+from .writer import Writer
+
+PICKET = "picket"
+STOCK = "stock"
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# No persistence, and a first sync that starts at once. A test's own lines come later and win.
+NODE_DEFAULTS = ['save ""', "repl-diskless-sync no", "protected-mode no"]
+
+P = TypeVar("P", bound=Process)
+
+
+@dataclass(frozen=True)
+class Programs:
+    picket: Path = ROOT / "build/release/sentinel/picket"
+    servers: Path = Path("/usr/bin")  # holds redis-server, redis-sentinel and redis-cli
+
+    def supervisor(self, kind: str) -> Path:
+        return {PICKET: self.picket, STOCK: self.servers / "redis-sentinel"}[kind]
+
+
+class Fleet:
+    """A context manager. Leaving it ends every process, and raises if one crashed or a sanitizer reported."""
+
+    def __init__(self, directory: Path, programs: Programs = Programs()) -> None:
+        self.directory = directory
+        self.programs = programs
+        self.ports = Ports()
+        self.processes: list[Process] = []
+        self.tls: Optional[Certificates] = None
+        self._clients = ExitStack()
+
+    def __enter__(self) -> "Fleet":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._clients.close()
+        faults = [fault for process in reversed(self.processes) for fault in process.close()]
+        self.ports.close()
+        if faults:
+            raise AssertionError("\n".join(faults))
+
+    def use_tls(self) -> Certificates:
+        """Every server made from now on speaks only TLS and demands a client certificate."""
+        self.tls = Certificates(self.directory / "tls")
+        return self.tls
+
+    def process(self, name: str, argv: Sequence[object], host: Host = Host()) -> Process:
+        """Starts any other program."""
+        process = self._adopt(Process(*self._place(name), argv, host))
+        process.spawn()
+        return process
+
+    def node(self, config: Sequence[str] = (), *, replica_of: Optional[Node] = None, password: Optional[str] = None,
+             host: Host = Host(), start: bool = True) -> Node:
+        lines = list(NODE_DEFAULTS)
+        if replica_of:
+            lines.append(f"replicaof {replica_of.host.address} {replica_of.port}")
+        if password:
+            lines += [f'requirepass "{password}"', f'masterauth "{password}"']
+        node = self._adopt(Node(*self._place("node"), self.programs.servers / "redis-server", host, self.ports.take(),
+                                self.tls, [*lines, *config]))
+        node.password = password
+        if start:
+            node.start()
+        return node
+
+    def group(self, name: str = "main", replicas: int = 2, config: Sequence[str] = (), **options: Any) -> Group:
+        """A primary and its replicas, in sync. `config` and `options` are those of node()."""
+        primary = self.node(config, **options)
+        group = Group(name, [primary] + [self.node(config, replica_of=primary, **options) for _ in range(replicas)])
+        group.wait_for_replication()
+        return group
+
+    def supervisor(self, *groups: Group, kind: str = PICKET, config: Sequence[str] = (), quorum: int = 2,
+                   down_after_ms: int = 5000, password: Optional[str] = None, host: Host = Host(),
+                   start: bool = True) -> Supervisor:
+        """One supervisor of the groups. `config` comes last in its file. It does not wait for discovery."""
+        lines = [f'requirepass "{password}"'] if password else []
+        for group in groups:
+            lines += [f"sentinel monitor {group} {group.primary.host.address} {group.primary.port} {quorum}",
+                      f"sentinel down-after-milliseconds {group} {down_after_ms}"]
+            if group.primary.password:
+                lines.append(f'sentinel auth-pass {group} "{group.primary.password}"')
+        supervisor = self._adopt(Supervisor(*self._place(kind), self.programs.supervisor(kind), host,
+                                            self.ports.take(), self.tls, [*lines, *config]))
+        supervisor.kind = kind
+        supervisor.password = password
+        supervisor.must_stop_cleanly = True
+        for group in groups:
+            group.supervisors.append(supervisor)
+        if start:
+            supervisor.start()
+        return supervisor
+
+    def supervise(self, *groups: Group, kinds: Sequence[str] = (PICKET,) * 3, **options: Any) -> list[Supervisor]:
+        """One supervisor per kind, once they know every node and each other. `options` are those of supervisor()."""
+        supervisors = [self.supervisor(*groups, kind=kind, **options) for kind in kinds]
+        for group in groups:
+            group.wait_until_settled()
+        return supervisors
+
+    def subscribe(self, server: Server, pattern: str = "*") -> Subscriber:
+        subscriber = Subscriber(server, pattern)
+        self._clients.callback(subscriber.close)
+        return subscriber
+
+    def writer(self, group: Group, **options: Any) -> Writer:
+        """A Writer whose first writes have been acknowledged."""
+        writer = Writer(group, **options)
+        self._clients.callback(writer.close)
+        writer.wait_for_writes()
+        return writer
+
+    def webhook_receiver(self) -> WebhookReceiver:
+        receiver = WebhookReceiver(self.ports.take())
+        self._clients.callback(receiver.close)
+        return receiver
+
+    def logs(self, lines: int = 60) -> str:
+        """The end of each log, last process first, and at most a dozen of them."""
+        return "\n".join(f"--- {process}: {process.log_path}\n" + "\n".join(process.log().splitlines()[-lines:])
+                         for process in self.processes[:-13:-1])
+
+    def _place(self, kind: str) -> tuple[str, Path]:
+        name = f"{kind}-{len(self.processes)}"
+        return name, self.directory / name
+
+    def _adopt(self, process: P) -> P:
+        self.processes.append(process)
+        return process
