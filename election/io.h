@@ -7,6 +7,8 @@
 #include "election/link.h"
 #include "election/message.h"
 
+struct group;
+
 /* What Picket may do on a node, beyond looking. */
 enum right {
     RIGHT_ROLE = 1 << 0,    /* MULTI, EXEC and SLAVEOF */
@@ -74,7 +76,7 @@ enum input_type {
     INPUT_REFUSED,    /* link, refused: a command or a credential. The core limits the repeats that it reports */
     INPUT_ORDER_DONE, /* link, info, ok: it paused. If it failed, info is null and text says why */
     INPUT_SALVAGED,   /* link, salvaged */
-    INPUT_HELLO,      /* hello: any message on the hello channel, from a node or straight from a peer */
+    INPUT_HELLO,      /* hello: any message on the hello channel; link is the node it came from, or null */
     INPUT_QUESTION,   /* asked */
     INPUT_ANSWER,     /* link, answered */
     INPUT_SAVED,      /* ok, and text if not: the save that supervisor_begin_save started is over */
@@ -132,6 +134,7 @@ enum effect_type {
     EFFECT_ANSWER,         /* reply */
     EFFECT_SAVE,           /* call supervisor_begin_save soon: best when all inputs at hand have been applied */
     EFFECT_EVENT,          /* event */
+    EFFECT_NOTE,           /* note: another Picket has called supervisor_send_note */
     EFFECT_EXIT,           /* SIMULATE-FAILURE has struck: exit with status 99 and carry out nothing more */
 };
 
@@ -155,5 +158,10 @@ struct effect {
             const struct answer *answer;
         } reply;
         const struct event *event;
+        struct {
+            struct group *group;
+            const char *kind;
+            const char *text;
+        } note;
     };
 };

@@ -1,0 +1,22 @@
+/* Notes: one-line messages between the Pickets of a group. They carry no vote, and may be lost. */
+#pragma once
+
+#include "election/group.h"
+
+enum {
+    MAX_NOTE = 400 /* bytes of text */
+};
+
+/* Sends to every Picket member that is connected now, where it comes out as EFFECT_NOTE. The kind is one word other
+ * than the core's own (fork, switch, members). The text is printable words, none of them "@". */
+void supervisor_send_note(struct group *group, const char *kind, const char *text, int64_t now_ms);
+
+/* How many Picket members that seem alive come before this supervisor in the fixed order. */
+int group_turn(const struct group *group);
+
+/* The rest is for the core. */
+
+void note_send(struct group *group, const char *kind, const char *text);
+
+/* False if the message is no note. */
+bool note_receive(struct supervisor *supervisor, struct slice message);
