@@ -55,6 +55,23 @@ bool slice_to_integer(struct slice slice, int64_t *value)
     return true;
 }
 
+size_t text_write_integer(char out[INTEGER_SIZE], int64_t value)
+{
+    uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    size_t length = value < 0 ? 2 : 1;
+    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
+        length++;
+    char *digit = out + length;
+    *digit = '\0';
+    do {
+        *--digit = (char)('0' + magnitude % 10);
+        magnitude /= 10;
+    } while (magnitude > 0);
+    if (value < 0)
+        out[0] = '-';
+    return length;
+}
+
 bool slice_copy(struct slice slice, char *out, size_t size)
 {
     if (slice.length >= size || (slice.length > 0 && memchr(slice.data, '\0', slice.length)))

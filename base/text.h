@@ -16,11 +16,24 @@ bool slice_equals(struct slice slice, const char *text);
 bool slice_equals_nocase(struct slice slice, const char *text);
 bool slice_starts_with(struct slice slice, const char *prefix);
 
+/* All but the first `count` bytes, which it must have. */
+static inline struct slice slice_after(struct slice slice, size_t count)
+{
+    return (struct slice){slice.data + count, slice.length - count};
+}
+
 /* Returns what comes before the first separator, or everything, and leaves the remainder in rest. */
 struct slice slice_cut(struct slice *rest, char separator);
 
 /* Whole decimal numbers only: no blanks, plus sign, unit or overflow. */
 bool slice_to_integer(struct slice slice, int64_t *value);
+
+enum {
+    INTEGER_SIZE = 21 /* any int64_t in decimal, and a terminator */
+};
+
+/* Writes the number and a terminator, and returns its length. Several times faster than printf. */
+size_t text_write_integer(char out[INTEGER_SIZE], int64_t value);
 
 /* Copies and terminates. False, with nothing written, if it does not fit or holds a zero byte. */
 bool slice_copy(struct slice slice, char *out, size_t size);
