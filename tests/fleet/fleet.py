@@ -17,6 +17,9 @@ from .writer import Writer
 PICKET = "picket"
 STOCK = "stock"
 
+# A down-after that outlasts every wait, to show without a stopwatch that something does not wait for it.
+NEVER_MS = 600_000
+
 ROOT = Path(__file__).resolve().parents[2]
 
 # No persistence, and a first sync that starts at once. A test's own lines come later and win.
@@ -82,10 +85,17 @@ class Fleet:
 
     def group(self, name: str = "main", replicas: int = 2, config: Sequence[str] = (), **options: Any) -> Group:
         """A primary and its replicas, in sync. `config` and `options` are those of node()."""
-        primary = self.node(config, **options)
-        group = Group(name, [primary] + [self.node(config, replica_of=primary, **options) for _ in range(replicas)])
-        group.wait_for_replication()
-        return group
+        return self.groups([name], replicas, config, **options)[0]
+
+    def groups(self, names: Sequence[str], replicas: int = 2, config: Sequence[str] = (),
+               **options: Any) -> list[Group]:
+        """Like group(), with the first syncs overlapping."""
+        groups = [Group(name, [self.node(config, **options)]) for name in names]
+        for group in groups:
+            group.nodes += [self.node(config, replica_of=group.primary, **options) for _ in range(replicas)]
+        for group in groups:
+            group.wait_for_replication()
+        return groups
 
     def supervisor(self, *groups: Group, kind: str = PICKET, config: Sequence[str] = (), quorum: int = 2,
                    down_after_ms: int = 5000, password: Optional[str] = None, host: Host = Host(),
@@ -114,6 +124,13 @@ class Fleet:
         for group in groups:
             group.wait_until_settled()
         return supervisors
+
+    def replace_program(self, supervisor: Supervisor, kind: str) -> None:
+        """Stops the supervisor and starts the other kind on the same file."""
+        supervisor.stop()
+        supervisor.kind = kind
+        supervisor.argv[0] = str(self.programs.supervisor(kind))
+        supervisor.start()
 
     def subscribe(self, server: Server, pattern: str = "*") -> Subscriber:
         subscriber = Subscriber(server, pattern)

@@ -22,6 +22,16 @@ class Group:
     def replicas(self) -> list[Node]:
         return [node for node in self.nodes if node is not self.primary]
 
+    def primaries(self) -> list[Node]:
+        """The responsive nodes that call themselves a primary."""
+        return [node for node in self.nodes if node.responsive and node.is_primary()]
+
+    def leave_elections_to(self, leader: Supervisor) -> None:
+        """Puts the quorum of the other supervisors out of reach: they still vote, but never stand."""
+        for supervisor in self.supervisors:
+            if supervisor is not leader:
+                supervisor.call("SENTINEL", "SET", self.name, "quorum", len(self.supervisors) + 1)
+
     def agreed_primary(self) -> Optional[Node]:
         """The node that every responsive supervisor names, if they all name the same."""
         addresses = [each.primary_address(self) for each in self.supervisors if each.responsive]
