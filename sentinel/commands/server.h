@@ -5,21 +5,26 @@
 
 struct config;
 struct network;
+struct resolver;
 struct scripts;
 struct server;
+struct store;
 struct tls;
 
-/* What the server asks of its owner. None may be null. Each may call server_publish, server_answer and server_saved. */
-struct server_hooks {
+/* What the server works with. All of it must outlive the server, and only tls may be null. */
+struct server_parts {
+    struct network *network;
+    struct resolver *resolver;
+    struct supervisor *supervisor;
+    struct config *config;
+    struct store *store;
+    struct tls *tls; /* for the tls-port */
+    const struct scripts *scripts;
+
     void *owner;
 
     /* The server has just called the core: carry out its effects and set the timer. */
     void (*settle)(void *owner);
-
-    /* A command has changed a group, which is null if it was removed, or the configuration. Returns a number, never
-     * lower than the last, for server_saved to report once the change is on disk. Must not report it before returning.
-     * `flush` is SENTINEL FLUSHCONFIG: write the configuration file even if nothing changed. */
-    uint64_t (*save)(void *owner, struct group *group, bool flush);
 
     /* SENTINEL CONFIG SET has changed the configuration: apply it to the supervisor's options, the log's level and the
      * credentials for peers. The server calls supervisor_reconnect itself afterwards, if these changed. */
@@ -29,15 +34,13 @@ struct server_hooks {
     void (*shutdown)(void *owner);
 };
 
-/* Opens the ports and the unix socket, and loads the users. All arguments must outlive the server, but the hooks are
- * copied. SENTINEL CONFIG SET writes to config. tls is null without a tls-port. Null on failure.
+/* Opens the ports and the unix socket, and loads the users. Copies the parts. Null on failure.
  *
  * Raise RLIMIT_NOFILE first: clients get only the descriptors that the nodes and peers cannot need. */
-struct server *server_start(struct network *network, struct supervisor *supervisor, struct config *config,
-                            struct tls *tls, const struct scripts *scripts, const struct server_hooks *hooks,
-                            struct error *error);
+struct server *server_start(const struct server_parts *parts, struct error *error);
 
-/* Writes what can be written at once, closes everything and frees the server. Null is ignored. */
+/* Writes what can be written at once, closes everything and frees the server. Call it before store_close. Null is
+ * ignored. */
 void server_stop(struct server *server);
 
 /* Whether the users in the configuration and its ACL file are valid, for --check. */
@@ -47,15 +50,13 @@ bool server_check(const struct config *config, struct error *error);
  * user remains. On failure nothing changes. */
 bool server_reload(struct server *server, struct error *error);
 
-/* The next three only queue output and never call the core, so they are safe while carrying out an effect. */
+/* The next two only queue output and never call the core, so they are safe while carrying out an effect. */
 
-void server_publish(struct server *server, const char *channel, const char *payload);
+/* EFFECT_EVENT. Events of the debug level are not published. */
+void server_publish(struct server *server, const struct event *event);
 
 /* EFFECT_ANSWER. The caller may be gone by now. */
 void server_answer(struct server *server, uint64_t caller, const struct answer *answer);
-
-/* Every save up to this number from the hook has ended. */
-void server_saved(struct server *server, uint64_t number, bool ok);
 
 /* Whether these credentials may run a command, named as "info" or "sentinel|masters". A user with null data is the
  * default one; a password with null data means that none was given. Refusals go to the ACL log. */
