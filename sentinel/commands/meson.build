@@ -1,0 +1,28 @@
+commands_deps = [base_dep, net_dep, election_dep, conf_dep, notify_dep, probe_dep, dependency('libcrypto')]
+commands_lib = static_library('commands',
+  files(
+    'acl.c',
+    'acl_commands.c',
+    'call.c',
+    'client.c',
+    'client_commands.c',
+    'denials.c',
+    'directory.c',
+    'info.c',
+    'introspection.c',
+    'orders.c',
+    'peers.c',
+    'pubsub.c',
+    'queries.c',
+    'records.c',
+    'seats.c',
+    'server.c',
+    'session.c',
+    'settings.c',
+    'slot.c',
+    'table.c',
+    'tracking.c',
+    'users.c',
+  ),
+  dependencies: commands_deps)
+commands_dep = declare_dependency(link_with: commands_lib, dependencies: commands_deps)
