@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from fleet import NEVER_MS, PICKET, holds_for, wait_for
+from fleet import NEVER_MS, PICKET, WARM_UP_S, holds_for, wait_for
 
 
 @pytest.mark.parametrize("moment", ["crash-after-election", "crash-after-promotion"])
@@ -74,6 +74,7 @@ def test_supervisors_killed_together_remember_the_failover(fleet, group):
 def test_every_supervisor_is_killed_in_the_middle_of_a_failover(fleet, group, delay_ms):
     group.primary.call("SET", "written", "before")
     group.wait_for_replication()
+    holds_for(lambda: group.agreed_primary() is group.primary, "the fleet is at rest", WARM_UP_S)
 
     group.primary.signal(signal.SIGKILL)
     time.sleep(delay_ms / 1000)  # Only moves the moment of the fault: the outcome must hold at any.

@@ -1,7 +1,7 @@
 """Real data nodes and supervisors on this machine, for the end-to-end tests, the benchmarks and the demo."""
 
 from .events import Event, Subscriber
-from .fleet import NEVER_MS, PICKET, STOCK, Fleet, Programs
+from .fleet import NEVER_MS, PICKET, STOCK, WARM_UP_S, Fleet, Programs
 from .group import Group
 from .ports import Ports
 from .process import Host, Process
@@ -12,7 +12,7 @@ from .webhooks import Delivery, WebhookReceiver
 from .writer import Writer
 
 __all__ = [
-    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "Certificates", "Delivery", "Event", "Fleet", "Group", "Host", "Node",
-    "Ports", "Process", "Programs", "Server", "Subscriber", "Supervisor", "WebhookReceiver", "Writer", "holds_for",
-    "wait_for",
+    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Delivery", "Event", "Fleet", "Group",
+    "Host", "Node", "Ports", "Process", "Programs", "Server", "Subscriber", "Supervisor", "WebhookReceiver", "Writer",
+    "holds_for", "wait_for",
 ]

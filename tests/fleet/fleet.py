@@ -20,6 +20,9 @@ STOCK = "stock"
 # A down-after that outlasts every wait, to show without a stopwatch that something does not wait for it.
 NEVER_MS = 600_000
 
+# A Picket grants no vote in its first second. Let this pass before a fault whose timing matters.
+WARM_UP_S = 1.5
+
 ROOT = Path(__file__).resolve().parents[2]
 
 # No persistence, and a first sync that starts at once. A test's own lines come later and win.

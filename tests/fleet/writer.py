@@ -43,10 +43,10 @@ class Writer:
         goal = len(self.acknowledged) + count
         wait_for(lambda: len(self.acknowledged) >= goal, f"{count} more acknowledged writes", timeout_s)
 
-    def longest_gap_s(self, after: float = 0) -> float:
-        """The longest time between two acknowledgements, the later of which came after `after`."""
+    def longest_gap(self, after: float = 0) -> tuple[float, float]:
+        """The times of the two acknowledgements in a row that are furthest apart, the second of them after `after`."""
         times = [when for _, when in self.acknowledged]
-        return max(later - earlier for earlier, later in zip(times, times[1:]) if later >= after)
+        return max((gap for gap in zip(times, times[1:]) if gap[1] >= after), key=lambda gap: gap[1] - gap[0])
 
     def missing_from(self, node: Node) -> list[int]:
         """The acknowledged writes that the node lacks."""

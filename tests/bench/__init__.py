@@ -1,0 +1,1 @@
+"""Measurements of Picket beside stock Sentinel, on real servers."""
