@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *checked(void *block)
+void *memory_checked(void *block)
 {
     if (!block) {
         fputs("picket: out of memory\n", stderr);
@@ -16,17 +16,17 @@ static void *checked(void *block)
 
 void *memory_new(size_t size)
 {
-    return checked(calloc(1, size ? size : 1));
+    return memory_checked(calloc(1, size ? size : 1));
 }
 
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size));
+    return memory_checked(reallocarray(block, count ? count : 1, size));
 }
 
 char *memory_copy_text(const char *text)
 {
-    return text ? checked(strdup(text)) : NULL;
+    return text ? memory_checked(strdup(text)) : NULL;
 }
 
 char *memory_format(const char *format, ...)
@@ -36,5 +36,5 @@ char *memory_format(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return memory_checked(length < 0 ? NULL : text);
 }

@@ -5,6 +5,8 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+/* For what a library allocated. */
+__attribute__((returns_nonnull)) void *memory_checked(void *block);
 /* Zeroed. */
 __attribute__((returns_nonnull)) void *memory_new(size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
