@@ -66,6 +66,12 @@ enum {
     MAX_TABLE_ROWS = 64
 };
 
+/* The comment that ends a rewritten file. */
+struct file_mark {
+    int64_t revision; /* of the last change by command that the file was given; 0 if there is no mark */
+    uint32_t known;   /* the sum of line_fingerprint as it was written */
+};
+
 /* A group to start with. */
 struct group_config {
     char *name;
@@ -81,7 +87,8 @@ struct group_config {
     /* The rest is conf's own. */
     enum origin origin;
     bool has_epoch;
-    uint64_t set_in_main, set_elsewhere; /* a bit for each row of group_table */
+    uint32_t known;         /* the sum of line_fingerprint over its lines */
+    uint64_t set_elsewhere; /* a bit for each row of group_table */
     UT_hash_handle hh;
 };
 
@@ -152,8 +159,9 @@ struct config {
     struct names notes; /* sentences for the log, from reading and from store_open: print them once */
 
     /* The rest is conf's own. */
-    char *text;       /* of the main file */
-    int64_t revision; /* the last change made by command that the main file has been given */
+    char *text; /* of the main file */
+    struct file_mark mark;
+    uint32_t known; /* the sum of line_fingerprint over the main file */
     uint64_t sentinel_elsewhere, process_elsewhere;
 };
 
@@ -167,3 +175,18 @@ struct config_source {
 /* Reads the files that hold secrets too. Writes nothing. Null, with "file:line: cause", if anything is wrong. */
 struct config *config_load(const struct config_source *source, struct error *error);
 void config_free(struct config *config);
+
+/* For conf's own use. */
+
+void config_default_settings(struct group_settings *settings);
+struct group_config *config_find_group(const struct config *config, const char *name);
+
+/* With default settings and an empty record. */
+struct group_config *config_add_group(struct config *config, const char *name);
+void config_remove_group(struct config *config, struct group_config *group);
+void config_free_groups(struct config *config);
+
+__attribute__((format(printf, 2, 3))) void config_note(struct config *config, const char *format, ...);
+
+/* Whether a SETTING_SCRIPT with this value could be run. An empty path can. */
+bool config_check_script(const struct config *config, struct slice path, struct error *error);

@@ -33,7 +33,7 @@ enum setting_type {
     SETTING_CHOICE,   /* an enum or an int: the index in choices */
     SETTING_TEXT,     /* char *, null when empty; at most max bytes */
     SETTING_PATH,     /* the same; absolute once the whole configuration has been read */
-    SETTING_SCRIPT,   /* the same as text, and must be executable */
+    SETTING_SCRIPT,   /* the same as text; config_load and store_set check that it is executable */
     SETTING_NAMES,    /* struct names: all the words of the last line */
     SETTING_LINES,    /* struct directives: every line, each of min to max words */
     SETTING_RENAME,   /* the renames of a struct group_settings */
@@ -41,10 +41,13 @@ enum setting_type {
 };
 
 enum setting_flag {
-    SETTING_LIVE = 1,       /* SENTINEL SET or SENTINEL CONFIG SET changes it */
-    SETTING_PICKET = 2,     /* stock does not read it, so it is never added to the file */
-    SETTING_SECRET = 4,     /* never shown in a log, an event or an error */
-    SETTING_RECONNECTS = 8, /* after a change, call supervisor_reconnect */
+    SETTING_LIVE = 1,         /* SENTINEL SET or SENTINEL CONFIG SET changes it */
+    SETTING_PICKET = 2,       /* stock does not read it, so it is never added to the file */
+    SETTING_SECRET = 4,       /* never shown in a log, an event or an error */
+    SETTING_RECONNECTS = 8,   /* after a change, call supervisor_reconnect */
+    SETTING_HOST = 16,        /* the text is a host name or an address */
+    SETTING_IN_MONITOR = 32,  /* the file gives it as a word of `sentinel monitor` */
+    SETTING_SECRET_FILE = 64, /* the `file` of a struct secret */
 };
 
 struct setting {
@@ -76,7 +79,7 @@ const struct setting *setting_find(const struct setting_table *table, struct sli
 /* The keys of SENTINEL CONFIG GET and SET, in stock's order, then null. They belong to struct config. */
 const struct setting *setting_live_global(size_t index);
 
-/* How many words a live setting takes: 2 for rename-command, else 1. */
+/* The least number of words that it takes, which for a live setting is also the most. */
 size_t setting_arity(const struct setting *setting);
 
 /* The error gives the name and the cause, and never a secret. A failure changes nothing. */
@@ -86,6 +89,27 @@ bool setting_parse(const struct setting *setting, void *object, const struct sli
 
 /* The value of a one-word setting, unquoted and in the clear; "" if it is not set. The caller frees it. */
 char *setting_show(const struct setting *setting, const void *object);
+
+/* A live setting or a list of lines as the file gives it: the quoted words after the name, and a newline, for each line
+ * that it takes. Always ASCII. The caller frees it. */
+char *setting_render(const struct setting *setting, const void *object);
+
+/* Replaces the value with one that setting_render gave. */
+bool setting_restore(const struct setting *setting, void *object, const char *rendered, struct error *error);
+
+/* Gives each row of a zeroed object its fallback. */
+void settings_init(const struct setting_table *table, void *object);
+void settings_free(const struct setting_table *table, void *object);
+
+/* The row's bit in a set of the table's rows; 0 if it belongs to another table. */
+uint64_t setting_bit(const struct setting_table *table, const struct setting *setting);
+
+/* Takes over the text. */
+void names_add(struct names *names, char *text);
+void names_free(struct names *names);
+
+/* Fails with `<name> must be <wanted>, found "<found>"`. */
+bool setting_refuse(const char *name, const char *wanted, struct slice found, struct error *error);
 
 /* Every directive of the file, with its default and help. */
 void settings_print_help(FILE *out);

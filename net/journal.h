@@ -46,3 +46,9 @@ void journal_remove(struct journal *journal, const char *key);
  * Commits asked for during another share the next. After a failure the changes stay, and go with the next commit. */
 typedef void journal_done(void *context, const char *error);
 void journal_commit(struct journal *journal, journal_done *done, void *context);
+
+/* Whether something has not been committed, or the last commit failed. */
+bool journal_has_changes(const struct journal *journal);
+
+/* For exit. Blocks until the commits asked for are done and called back, then writes what is left. */
+void journal_flush(struct journal *journal);

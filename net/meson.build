@@ -1,10 +1,13 @@
 ev_dep = cc.find_library('ev', has_headers: 'ev.h')
-net_needs = [base_dep, ev_dep, dependency('openssl', version: '>= 3.0'), dependency('libcares'), dependency('threads')]
+net_needs = [base_dep, ev_dep, dependency('openssl', version: '>= 3.0'), dependency('libcares'), dependency('threads'),
+  dependency('jansson'), dependency('zlib')]
 net_lib = static_library('net',
   files(
     'clock.c',
     'connection.c',
     'file.c',
+    'journal.c',
+    'journal_file.c',
     'listener.c',
     'network.c',
     'resolver.c',
