@@ -65,7 +65,6 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
     (void)events;
     struct network *network = watcher->data;
-    network->stay_awake = false;
     serve_urgent_writes(network);
     serve_within_budget(network, QUEUE_WRITES, WRITES_PER_CLOCK_READ);
     serve_within_budget(network, QUEUE_URGENT_HANDSHAKES, 1);
@@ -76,6 +75,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
         ev_idle_start(loop, &network->awake);
     else
         ev_idle_stop(loop, &network->awake);
+    network->stay_awake = false;
 }
 
 /* Being active is its whole job: the loop does not sleep while an idle watcher is. */
