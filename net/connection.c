@@ -46,7 +46,7 @@ static void revisit(struct connection *connection)
     network_stay_awake(connection->network);
 }
 
-static void set_deadline(struct connection *connection, int64_t after_ms)
+void connection_set_deadline(struct connection *connection, int64_t after_ms)
 {
     connection->deadline.repeat = (double)after_ms / 1000;
     ev_timer_again(connection->network->loop, &connection->deadline);
@@ -284,7 +284,7 @@ static void finish_dialling(struct connection *connection)
         end_with_errno(connection, failure);
     } else if (connection->tls) {
         connection->stage = STAGE_HANDSHAKING;
-        set_deadline(connection, HANDSHAKE_TIMEOUT_MS);
+        connection_set_deadline(connection, HANDSHAKE_TIMEOUT_MS);
         queue_handshake(connection);
     } else {
         become_open(connection);
@@ -361,7 +361,7 @@ struct connection *connection_dial(struct network *network, const struct dial *d
     if (dial->tls)
         connection->tls = tls_stream_dial(fd, dial);
     watch(connection, EV_WRITE);
-    set_deadline(connection, dial->timeout_ms);
+    connection_set_deadline(connection, dial->timeout_ms);
     return connection;
 }
 
@@ -372,7 +372,7 @@ struct connection *connection_accept(struct network *network, int fd, struct tls
     connection->stage = tls ? STAGE_HANDSHAKING : STAGE_OPEN;
     if (tls) {
         connection->tls = tls_stream_accept(fd, tls);
-        set_deadline(connection, HANDSHAKE_TIMEOUT_MS);
+        connection_set_deadline(connection, HANDSHAKE_TIMEOUT_MS);
     }
     watch(connection, EV_READ);
     return connection;
@@ -431,7 +431,7 @@ void connection_finish(struct connection *connection)
 {
     connection->handler = NULL;
     DL_APPEND2(connection->network->finishing, connection, finishing_prev, finishing_next);
-    set_deadline(connection, FINISH_TIMEOUT_MS);
+    connection_set_deadline(connection, FINISH_TIMEOUT_MS);
     connection_resume(connection);
     queue_write(connection);
 }

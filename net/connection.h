@@ -65,6 +65,9 @@ size_t connection_unread(const struct connection *connection);
 void connection_pause(struct connection *connection);
 void connection_resume(struct connection *connection);
 
+/* Ends an open connection as unreachable after this long, unless it is called again first. 0 is never. */
+void connection_set_deadline(struct connection *connection, int64_t after_ms);
+
 /* For an accepted connection that turns out to be a peer's. */
 void connection_set_urgent(struct connection *connection);
 

@@ -14,8 +14,6 @@
 enum {
     ACCEPTS_PER_TURN = 32,
     REST_MS = 50,
-    KEEPALIVE_PROBES = 3,
-    MAX_KEEPALIVE_S = 32767, /* the kernel's limit */
 };
 
 struct listener {
@@ -76,13 +74,8 @@ static void tune(int fd, int family, int keepalive_s)
     socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (family == AF_INET6)
         socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (keepalive_s <= 0)
-        return;
-    int idle_s = keepalive_s < MAX_KEEPALIVE_S ? keepalive_s : MAX_KEEPALIVE_S;
-    socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    socket_set(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle_s);
-    socket_set(fd, IPPROTO_TCP, TCP_KEEPINTVL, (idle_s + KEEPALIVE_PROBES - 1) / KEEPALIVE_PROBES);
-    socket_set(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    if (keepalive_s > 0)
+        socket_keep_alive(fd, keepalive_s);
 }
 
 /* Returns the descriptor, or minus an errno. */

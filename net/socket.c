@@ -5,6 +5,12 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+enum {
+    KEEPALIVE_PROBES = 3,
+    MAX_KEEPALIVE_S = 32767, /* the kernel's limit */
+    DIAL_KEEPALIVE_S = 3,    /* longer than any link is quiet at rest */
+};
+
 int socket_open(int family)
 {
     return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -13,6 +19,15 @@ int socket_open(int family)
 void socket_set(int fd, int level, int option, int value)
 {
     setsockopt(fd, level, option, &value, sizeof value);
+}
+
+void socket_keep_alive(int fd, int idle_s)
+{
+    idle_s = idle_s < MAX_KEEPALIVE_S ? idle_s : MAX_KEEPALIVE_S;
+    socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    socket_set(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle_s);
+    socket_set(fd, IPPROTO_TCP, TCP_KEEPINTVL, (idle_s + KEEPALIVE_PROBES - 1) / KEEPALIVE_PROBES);
+    socket_set(fd, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
 }
 
 /* Returns the length, or 0 if the text is not a numeric address. */
@@ -58,6 +73,9 @@ int socket_dial(const struct dial *dial)
     socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     socket_set(fd, IPPROTO_TCP, TCP_USER_TIMEOUT,
                dial->ack_timeout_ms < INT32_MAX ? (int)dial->ack_timeout_ms : INT32_MAX);
+    /* So that the timeout also ends a link that is cut while we only wait, as in a handshake. */
+    if (dial->ack_timeout_ms > 0)
+        socket_keep_alive(fd, DIAL_KEEPALIVE_S);
     /* Our port may be one that a server on this host is about to listen on. */
     socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if ((!dial->source_ip || bind_source(fd, target.any.sa_family, dial->source_ip)) &&

@@ -22,6 +22,7 @@ enum socket_side {
 /* A stream socket that does not block and is not inherited, or -1 and errno. */
 int socket_open(int family);
 void socket_set(int fd, int level, int option, int value);
+void socket_keep_alive(int fd, int idle_s);
 
 /* Starts connecting. Returns the descriptor, or -1 and errno. */
 int socket_dial(const struct dial *dial);

@@ -46,6 +46,12 @@ static void node_opened(struct transport *transport)
     order_persist(transport);
 }
 
+/* The core waits for the greeting without limit, and sends nothing that would show a cut link meanwhile. */
+static void peer_opened(struct transport *transport)
+{
+    connection_set_deadline(transport->control.connection, transport->ack_timeout_ms);
+}
+
 static void greeted(struct transport *transport, const struct request *request, const struct reply *reply)
 {
     (void)request;
@@ -53,13 +59,14 @@ static void greeted(struct transport *transport, const struct request *request, 
     char id[ID_SIZE];
     bool picket = reply->value.type == RESP_BULK && slice_starts_with(reply->value.text, prefix) &&
                   id_parse(slice_after(reply->value.text, strlen(prefix)), id);
+    connection_set_deadline(transport->control.connection, 0);
     come_up(transport, picket ? id : NULL);
 }
 
 static void dial(struct transport *transport)
 {
     static const struct channel_kind node = {"cmd", MAX_NODE_REPLY, .opened = node_opened, .failed = failed};
-    static const struct channel_kind peer = {"cmd", MAX_PEER_REPLY, .failed = failed};
+    static const struct channel_kind peer = {"cmd", MAX_PEER_REPLY, .opened = peer_opened, .failed = failed};
     channel_open(&transport->control, transport, transport->link->node ? &node : &peer);
     if (transport->link->peer)
         channel_send(&transport->control, (struct request){.handler = greeted}, WORDS("PING", GREETING));
