@@ -75,10 +75,8 @@ static void leave(struct connection *connection)
     free(connection);
 }
 
-void connection_close(struct connection *connection)
+static void close_socket(struct connection *connection)
 {
-    if (!connection)
-        return;
     assert(connection->stage != STAGE_CLOSED);
     struct network *network = connection->network;
     network_enqueue(connection, QUEUE_NONE);
@@ -90,6 +88,13 @@ void connection_close(struct connection *connection)
     if (connection->io.fd >= 0)
         close(connection->io.fd);
     connection->stage = STAGE_CLOSED;
+}
+
+void connection_close(struct connection *connection)
+{
+    if (!connection)
+        return;
+    close_socket(connection);
     if (!connection->busy)
         leave(connection);
 }
@@ -105,7 +110,7 @@ void connection_abort(struct connection *connection)
 static void end(struct connection *connection, enum connection_end how, const char *reason)
 {
     assert(connection->busy);
-    connection_close(connection);
+    close_socket(connection);
     if (connection->handler)
         connection->handler->ended(connection->owner, how, reason);
 }
@@ -169,7 +174,7 @@ static void shut_down(struct connection *connection)
     shutdown(connection->io.fd, SHUT_WR);
     int waiting = 0;
     if (ioctl(connection->io.fd, FIONREAD, &waiting) != 0 || waiting == 0)
-        connection_close(connection);
+        close_socket(connection);
 }
 
 static void write_output(struct connection *connection)
