@@ -7,6 +7,7 @@
 
 enum {
     MAX_PARTS = 6,
+    MAX_ATTEMPTS = 2,
     OPTIONAL_RIGHTS = RIGHT_PAUSE | RIGHT_KILL
 };
 
@@ -16,114 +17,172 @@ struct part {
     bool pauses;
 };
 
-struct order_run {
-    struct order order;
+/* What one sending of the order has met. */
+struct attempt {
     struct part parts[MAX_PARTS]; /* as sent, but for INFO */
-    size_t part_count;
-    unsigned refused; /* rights that this attempt found lacking */
-    bool repeated;
-    char failure[sizeof(struct safe_text) + 32]; /* the first error that no second attempt can avoid, or empty */
+    size_t part_count, parts_answered;
+    unsigned refused; /* rights that it found lacking */
+    bool out_of_memory;
+    bool bare; /* not in a transaction: each reply is a result */
+    bool paused;
+    char failure[sizeof(struct safe_text) + 32]; /* the first error that another attempt would meet too, or empty */
 };
 
-static void send_transaction(struct transport *transport);
+struct order_run {
+    struct order order;
+    struct attempt attempt;
+    int attempts;
+    struct buffer info;
+};
+
+static void send_order(struct transport *transport, bool bare);
 
 void order_forget(struct transport *transport)
 {
+    if (transport->order)
+        buffer_free(&transport->order->info);
     free(transport->order);
     transport->order = NULL;
 }
 
 static void note_failure(struct transport *transport, const char *command, const struct resp_value *reply)
 {
-    struct order_run *run = transport->order;
-    if (!run->failure[0])
-        text_format(run->failure, sizeof run->failure, "%s: %s", command,
+    struct attempt *attempt = &transport->order->attempt;
+    if (!attempt->failure[0])
+        text_format(attempt->failure, sizeof attempt->failure, "%s: %s", command,
                     reply_reason(transport->link, command, reply).text);
 }
 
-static void queued(struct transport *transport, const struct request *request, const struct reply *reply)
+/* False if the link closed meanwhile. */
+static bool note_result(struct transport *transport, struct part part, const struct resp_value *result)
 {
-    if (reply->value.type != RESP_ERROR)
-        return;
-    bool forbidden = reply_forbids(&reply->value);
-    if (forbidden)
-        transport->order->refused |= request->right;
-    if (!forbidden || !(request->right & OPTIONAL_RIGHTS) || transport->order->repeated)
-        note_failure(transport, request->command, &reply->value);
-    transport_report(transport, request->command, &reply->value);
+    if (result->type != RESP_ERROR) {
+        transport->order->attempt.paused |= part.pauses;
+        return true;
+    }
+    if (part.right == RIGHT_ROLE)
+        note_failure(transport, part.command, result);
+    return transport_report(transport, part.command, result);
 }
 
-/* Takes the parts' results, up to INFO's. False if the link closed meanwhile. */
-static bool read_results(struct transport *transport, struct slice *results, bool *paused)
+static void note_info(struct transport *transport, const struct resp_value *result)
 {
-    struct order_run *run = transport->order;
-    for (size_t i = 0; i < run->part_count; i++) {
-        struct part part = run->parts[i];
-        struct resp_value result;
-        struct slice peek = *results;
+    if (result->type == RESP_BULK)
+        buffer_add_slice(&transport->order->info, result->text);
+    else
+        note_failure(transport, "INFO", result);
+}
+
+static void note_not_queued(struct transport *transport, const char *command, unsigned right,
+                            const struct resp_value *reply)
+{
+    if (reply_is_error(reply, "OOM")) {
+        transport->order->attempt.out_of_memory = true;
+        return;
+    }
+    if (!reply_forbids(reply) || !(right & OPTIONAL_RIGHTS))
+        note_failure(transport, command, reply);
+    transport_report(transport, command, reply);
+}
+
+/* Before 6.0, a replica that serves no stale data refuses MULTI and then runs the rest. */
+static void began(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    transport->order->attempt.bare = reply->value.type == RESP_ERROR;
+    if (reply->value.type == RESP_ERROR)
+        transport_report(transport, request->command, &reply->value);
+}
+
+static void part_answered(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    (void)request;
+    struct attempt *attempt = &transport->order->attempt;
+    struct part part = attempt->parts[attempt->parts_answered++];
+    if (reply_forbids(&reply->value))
+        attempt->refused |= part.right;
+    if (attempt->bare)
+        note_result(transport, part, &reply->value);
+    else if (reply->value.type == RESP_ERROR)
+        note_not_queued(transport, part.command, part.right, &reply->value);
+}
+
+static void info_answered(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    if (transport->order->attempt.bare)
+        note_info(transport, &reply->value);
+    else if (reply->value.type == RESP_ERROR)
+        note_not_queued(transport, request->command, 0, &reply->value);
+}
+
+/* False if the link closed meanwhile. */
+static bool read_results(struct transport *transport, const struct reply *reply)
+{
+    const struct attempt *attempt = &transport->order->attempt;
+    if (reply->value.type != RESP_ARRAY || reply->value.number != (int64_t)attempt->part_count + 1) {
+        note_failure(transport, "EXEC", &reply->value);
+        return true;
+    }
+    struct slice results = reply->elements;
+    struct resp_value result;
+    for (size_t i = 0; i < attempt->part_count; i++) {
+        struct slice peek = results;
         resp_next(&peek, &result);
-        resp_skip(results, 1);
-        if (result.type != RESP_ERROR) {
-            *paused |= part.pauses;
-            continue;
-        }
-        if (part.right == RIGHT_ROLE)
-            note_failure(transport, part.command, &result);
-        if (!transport_report(transport, part.command, &result))
+        resp_skip(&results, 1);
+        if (!note_result(transport, attempt->parts[i], &result))
             return false;
     }
+    resp_next(&results, &result);
+    note_info(transport, &result);
     return true;
 }
 
-static void finish(struct transport *transport, struct slice info, bool paused)
+static void finish(struct transport *transport)
 {
     /* The core may give the next order from inside the step. */
     struct order_run run = *transport->order;
+    transport->order->info = (struct buffer){0};
     order_forget(transport);
-    struct input done = {.type = INPUT_ORDER_DONE, .ok = paused};
-    if (run.failure[0]) {
-        done.text = run.failure;
+    struct input done = {.type = INPUT_ORDER_DONE, .ok = run.attempt.paused};
+    if (run.attempt.failure[0]) {
+        done.text = run.attempt.failure;
         transport_deliver(transport, done);
-        return;
+    } else {
+        transport->persist_due |= run.order.persist;
+        if (control_deliver_info(transport, buffer_slice(&run.info), done) && run.order.persist)
+            order_persist(transport);
     }
-    transport->persist_due |= run.order.persist;
-    if (control_deliver_info(transport, info, done) && run.order.persist)
-        order_persist(transport);
+    buffer_free(&run.info);
 }
 
 static void executed(struct transport *transport, const struct request *request, const struct reply *reply)
 {
-    struct order_run *run = transport->order;
-    if (run->refused) {
-        transport->rights.forbidden |= run->refused;
-        if (!rights_tell(transport))
-            return;
-    }
-    if (run->refused && !run->failure[0] && reply_is_error(&reply->value, "EXECABORT")) {
-        run->repeated = true;
-        send_transaction(transport);
+    (void)request;
+    const struct attempt *attempt = &transport->order->attempt;
+    transport->rights.forbidden |= attempt->refused;
+    if (attempt->refused && !rights_tell(transport))
         return;
-    }
-    bool paused = false;
-    struct resp_value info = reply->value;
-    struct slice results = reply->elements;
-    bool ran = reply->value.type == RESP_ARRAY && reply->value.number == (int64_t)run->part_count + 1;
-    if (ran && !read_results(transport, &results, &paused))
-        return;
-    if (ran)
-        resp_next(&results, &info);
-    if (!ran || info.type != RESP_BULK)
-        note_failure(transport, ran ? "INFO" : request->command, &info);
-    finish(transport, info.text, paused);
+    bool mendable = !attempt->bare && !attempt->failure[0] && (attempt->refused || attempt->out_of_memory);
+    /* A node that is past maxmemory queues nothing, though it would run each of these commands. Sent in one write, they
+     * still run back to back. */
+    if (mendable && reply_is_error(&reply->value, "EXECABORT") && transport->order->attempts < MAX_ATTEMPTS)
+        send_order(transport, attempt->out_of_memory);
+    else if (attempt->bare || read_results(transport, reply))
+        finish(transport);
+}
+
+static void last_answered(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    note_info(transport, &reply->value);
+    executed(transport, request, reply);
 }
 
 static void add(struct transport *transport, struct part part, const char *const *words)
 {
     if (part.right & OPTIONAL_RIGHTS & rights_lacking(&transport->rights))
         return;
-    transport->order->parts[transport->order->part_count++] = part;
-    channel_send(&transport->control, (struct request){.handler = queued, .command = part.command, .right = part.right},
-                 words);
+    struct attempt *attempt = &transport->order->attempt;
+    attempt->parts[attempt->part_count++] = part;
+    channel_send(&transport->control, (struct request){.handler = part_answered}, words);
 }
 
 static void add_role_change(struct transport *transport, const struct order *order)
@@ -144,13 +203,14 @@ static void add_kill(struct transport *transport, const char *type)
     add(transport, (struct part){.command = "CLIENT KILL", .right = RIGHT_KILL}, WORDS("CLIENT", "KILL", "TYPE", type));
 }
 
-static void send_transaction(struct transport *transport)
+static void send_order(struct transport *transport, bool bare)
 {
     struct channel *control = &transport->control;
     const struct order *order = &transport->order->order;
-    transport->order->part_count = 0;
-    transport->order->refused = 0;
-    channel_send(control, (struct request){.handler = queued, .right = RIGHT_ROLE}, WORDS("MULTI"));
+    transport->order->attempt = (struct attempt){.bare = bare};
+    transport->order->attempts++;
+    if (!bare)
+        channel_send(control, (struct request){.handler = began}, WORDS("MULTI"));
     add_role_change(transport, order);
     char pause[INTEGER_SIZE];
     text_write_integer(pause, order->pause_ms);
@@ -165,8 +225,9 @@ static void send_transaction(struct transport *transport)
     }
     if (order->drop_replicas)
         add_kill(transport, "slave");
-    channel_send(control, (struct request){.handler = queued}, WORDS("INFO"));
-    channel_send(control, (struct request){.handler = executed}, WORDS("EXEC"));
+    channel_send(control, (struct request){.handler = bare ? last_answered : info_answered}, WORDS("INFO"));
+    if (!bare)
+        channel_send(control, (struct request){.handler = executed}, WORDS("EXEC"));
 }
 
 void order_start(struct transport *transport, const struct order *order)
@@ -174,7 +235,7 @@ void order_start(struct transport *transport, const struct order *order)
     assert(!transport->order);
     transport->order = memory_new(sizeof *transport->order);
     transport->order->order = *order;
-    send_transaction(transport);
+    send_order(transport, false);
 }
 
 static void persisted(struct transport *transport, const struct request *request, const struct reply *reply)

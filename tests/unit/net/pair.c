@@ -89,7 +89,8 @@ void pair_transfer(size_t bytes)
     buffer_free(&server.heard);
     buffer_add_slice(connection_output(client.connection), buffer_slice(&sent));
     RUN_UNTIL(server.heard.length >= sent.length);
-    ck_assert(server.heard.length == sent.length && memcmp(server.heard.data, sent.data, sent.length) == 0);
+    ck_assert(server.heard.length == sent.length &&
+              memcmp(buffer_text(&server.heard), buffer_text(&sent), sent.length) == 0);
     ck_assert_uint_eq(connection_unsent(client.connection), 0);
     buffer_free(&sent);
 }
