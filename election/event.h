@@ -3,6 +3,10 @@
 
 #include <stdbool.h>
 
+struct group;
+struct link;
+struct outcome;
+
 enum level {
     LEVEL_DEBUG,
     LEVEL_VERBOSE,
@@ -48,7 +52,8 @@ enum event_origin {
     X(EVENT_ABORT_NOT_ELECTED, "-failover-abort-not-elected", LEVEL_WARNING, STOCK, "The votes were not given.") \
     X(EVENT_ABORT_NO_REPLICA, "-failover-abort-no-good-slave", LEVEL_WARNING, STOCK, "No replica was usable.") \
     X(EVENT_ABORT_REPLICA, "-failover-abort-slave-timeout", LEVEL_WARNING, STOCK, "The promotion did not succeed.") \
-    X(EVENT_ABORT_PRIMARY, "-failover-abort-master-timeout", LEVEL_WARNING, STOCK, "A switchover was called off.") \
+    X(EVENT_ABORT_PRIMARY, "-failover-abort-master-timeout", LEVEL_WARNING, STOCK, \
+      "It was called off, and the primary stays.") \
     X(EVENT_CONFIG_UPDATE, "+config-update-from", LEVEL_WARNING, STOCK, "A peer has a newer configuration.") \
     X(EVENT_REPLICA, "+slave", LEVEL_NOTICE, STOCK, "A replica was found, or is listed again after a switch.") \
     X(EVENT_CONVERT, "+convert-to-slave", LEVEL_NOTICE, STOCK, "A second primary was made a replica.") \
@@ -71,6 +76,9 @@ enum event_origin {
     X(EVENT_BLOCKED, "+failover-blocked", LEVEL_WARNING, PICKET, "The primary is down and cannot be replaced now.") \
     X(EVENT_BLOCKED_OVER, "-failover-blocked", LEVEL_NOTICE, PICKET, "That is over.") \
     X(EVENT_WAITING, "+failover-waiting", LEVEL_NOTICE, PICKET, "The primary has stopped, and down-after must pass.") \
+    X(EVENT_HOLD, "+hold", LEVEL_WARNING, PICKET, "The operator has stopped automatic failover for a time.") \
+    X(EVENT_HOLD_OVER, "-hold", LEVEL_WARNING, PICKET, "The hold was released, or has expired.") \
+    X(EVENT_FORGOTTEN, "+forgotten", LEVEL_NOTICE, PICKET, "A replica or a member was dropped.") \
     X(EVENT_WOULD, "+would-act", LEVEL_WARNING, PICKET, "What an observer would do now.") \
     X(EVENT_NO_MAJORITY, "+no-majority", LEVEL_WARNING, PICKET, "Too few supervisors are reachable for a failover.") \
     X(EVENT_NO_MAJORITY_OVER, "-no-majority", LEVEL_WARNING, PICKET, "Enough are back.") \

@@ -11,22 +11,25 @@
 
 #define FOR_EACH(item, list) for (__typeof__(&*(list)) item = (list); item; item = item->next)
 #define FOR_EACH_SAFE(item, list) \
-    for (__typeof__(&*(list)) item = (list), after_##item; item && (after_##item = item->next, true); item = after_##item)
+    for (__typeof__(&*(list)) item = (list), after_##item; item && (after_##item = item->next, true); \
+         item = after_##item)
 
 /* What is held against the primary. */
 struct doubt {
-    enum cause cause; /* not CAUSE_NONE exactly while the primary's sdown_ms is set */
-    int64_t odown_ms; /* since when a quorum agrees, or 0 */
-    int64_t alive_ms; /* when it last served as a primary, or 0 if we never saw that */
-    int64_t ask_gap_ms;
-    int64_t ask_ms;
+    enum cause cause;     /* not CAUSE_NONE exactly while the primary's sdown_ms is set */
+    int64_t odown_ms;     /* since when a quorum agrees, or 0 */
+    int64_t alive_ms;     /* when it last served as a primary, or 0 if we never saw that */
     uint64_t crash_stamp; /* replicas' reports count after this */
     bool crashed;
     bool wait_reported;
     uint64_t restart_stamp; /* a restart is being judged */
     int64_t restart_ms;
+    bool restart_seen_loading;
+    bool probation;      /* it restarted empty, and a node that may hold the data has not answered */
+    int64_t evidence_ms; /* opinions asked for before this do not count */
     bool amnesia;
-    int64_t conflict_ms; /* since when a peer names another primary in our epoch */
+    bool intent_reported; /* by an observer */
+    int64_t conflict_ms;  /* since when a peer names another primary in our epoch */
     enum obstacle obstacle;
     int64_t obstacle_ms;
     enum obstacle obstacle_reported;
@@ -40,7 +43,6 @@ struct ballot {
     int64_t granted_epoch;
     char granted_leader[ID_SIZE];
     int64_t lease_until_ms;
-    int64_t lease_ms;
 };
 
 enum phase {
@@ -61,21 +63,30 @@ struct failover {
     enum phase phase;
     int64_t phase_ms;
     uint64_t stamp; /* reports count after this */
+    uint64_t choice_stamp;
     int64_t epoch;
     int64_t asked_ms;
+    int64_t declined_ms;   /* when the first member refused in this round */
     int rounds;            /* lost in a row */
     int64_t ready_ms;      /* since when it could have stood */
     int64_t not_before_ms; /* after a lost round or an abort */
     int64_t rival_epoch;   /* the highest in which a stock candidate has been given time */
     bool stands_last;
+    bool found_none; /* no replica was usable, so it stands again only when it sees one */
+    bool forced;
     struct outcome outcome;
 
     struct node *source; /* the primary or a donor, whose writes the target must first get */
     struct node *target;
     int64_t goal_offset;
     int64_t deadline_ms;
+    int64_t goal_ms; /* when that offset was read */
     int attempts;
-    bool promotion_sent;
+    bool order_sent;    /* of this phase */
+    bool order_settled; /* it was carried out or refused */
+    bool from_donor;
+    bool parked;         /* the source may be */
+    const char *setback; /* why the handover is being undone for good, or null */
 };
 
 /* An operator's order to move the primary, until it is carried out or given up. */
@@ -91,9 +102,15 @@ struct switchover {
 struct repair {
     char holder[ID_SIZE]; /* who is at it */
     int64_t holder_until_ms;
-    int64_t needed_ms;
+    int64_t needed_ms; /* since when this supervisor has seen work to do */
     int64_t asked_ms;
-    int64_t led_ms; /* since when this supervisor is finishing its own failover, or 0 */
+    int64_t taken_ms;       /* when this supervisor took the claim */
+    int64_t confirmed_ms;   /* when it last had a majority for it, or 0 */
+    int64_t not_before_ms;  /* after a claim that found no majority */
+    int64_t stock_until_ms; /* a stock leader is left to repoint the replicas */
+    int64_t led_ms;         /* since when this supervisor is finishing its own failover, or 0 */
+    int64_t switched_ms;
+    bool forced; /* that failover had no majority, so its repairs cannot wait for one */
     char salvaged_history[ID_SIZE];
     int64_t salvaged_offset;
 };
@@ -120,6 +137,11 @@ struct group {
     struct lineage lineage;
     char trusted_run_id[ID_SIZE];
     struct outcome last; /* announced_ms is 0 before the first */
+    struct outcome told; /* what a leader's note says of the switch that its hello will bring */
+    uint64_t switch_stamp;
+    int64_t hold_until_ms;
+    int64_t failback_ms; /* the last automatic failback that was tried */
+    int failbacks;       /* in quick succession */
 
     struct doubt doubt;
     struct ballot ballot;
@@ -137,7 +159,8 @@ struct group {
     bool unsaved;
     int64_t wake_ms;
     size_t wake_index;
-    struct group *same_address; /* the next group whose primary has this one's address */
+    bool touched;
+    struct address_entry *addresses[2]; /* its primary's, by name and by number */
     UT_hash_handle by_name, by_serial;
 };
 
@@ -157,3 +180,7 @@ struct strength group_strength(const struct group *group);
 
 /* Stock's failover-state, or null if this supervisor runs no failover. Null again from +switch-master on. */
 const char *group_failover_state(const struct group *group);
+
+/* Automatic failover is held off by the operator. */
+bool group_is_held(const struct group *group);
+struct node *group_find_node(const struct group *group, const struct address *address);

@@ -28,9 +28,8 @@ enum kinship {
 /* How a node's data relates to the line that ends in one id. */
 struct kin {
     enum kinship kinship;
-    int64_t reach;        /* the last offset that it shares with the line; -1 if foreign */
-    bool diverged;        /* it has gone on from there by itself */
-    const char *ancestor; /* the id under which it shares that offset, or null */
+    int64_t reach; /* the last offset that it shares with the line; -1 if foreign */
+    bool diverged; /* it has gone on from there by itself */
 };
 
 /* Returns whether the fork is new. The oldest one makes room. */

@@ -56,7 +56,8 @@ struct link {
     int64_t valid_reply_ms;
     int64_t stalled_then_ms; /* the supervisor's total of stalls when this silence began */
     int64_t round_trip_ms;   /* -1 until measured */
-    bool answered;           /* it has given a valid reply since this process started */
+    bool probe_wanted;
+    bool answered; /* it has given a valid reply since this process started */
 };
 
 /* The host to show and to pass on: the name under announce-hostnames, else the address if it is known. */
@@ -70,9 +71,10 @@ bool link_is_lost(const struct link *link);
 struct link_pace {
     int64_t down_after_ms;
     int64_t longest_retry_ms;
+    int64_t phase_ms; /* see next_beat */
 };
 
-void link_init(struct link *link, const struct address *address, int64_t now_ms);
+void link_init(const struct supervisor *supervisor, struct link *link, const struct address *address);
 
 /* Connects and pings when due. Returns when it next needs a call. */
 int64_t link_maintain(struct supervisor *supervisor, struct link *link, struct link_pace pace);
@@ -83,6 +85,14 @@ void link_failed(struct supervisor *supervisor, struct link *link, enum link_fau
 void link_ponged(struct supervisor *supervisor, struct link *link, bool valid);
 void link_alive(struct supervisor *supervisor, struct link *link);
 
+/* Ends the silence, though the link does not work. */
+void link_excuse(struct supervisor *supervisor, struct link *link);
+
 /* When the present silence began, not counting the supervisor's own stalls; 0 if there is none. */
 int64_t link_silent_since(const struct supervisor *supervisor, const struct link *link);
+
+/* Not lost, and not keeping us waiting. */
+bool link_seems_alive(const struct supervisor *supervisor, const struct link *link);
 bool link_is_at(const struct link *link, const struct address *address);
+struct address link_announced(const struct supervisor *supervisor, const struct link *link);
+int64_t link_round_trip_ms(const struct link *link);

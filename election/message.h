@@ -98,3 +98,6 @@ bool hello_parse(struct slice text, struct hello *hello);
 
 /* Forty printable characters with no blank or comma. */
 bool id_parse(struct slice text, char id[ID_SIZE]);
+
+/* A whole number from 0 to most. */
+bool count_parse(struct slice text, int64_t most, int64_t *value);

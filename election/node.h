@@ -2,21 +2,23 @@
 #pragma once
 
 #include "election/io.h"
+#include "election/lineage.h"
 
 enum repoint {
     REPOINT_NONE,
     REPOINT_DUE,
     REPOINT_SENT,
-    REPOINT_SYNCING,
-    REPOINT_DONE
+    REPOINT_SYNCING
 };
 
 /* The steps by which a node that holds writes of its own is made a replica. */
 enum fence {
     FENCE_NONE,
-    FENCE_PAUSED,
+    FENCE_PAUSED,  /* by every member that sees it */
+    FENCE_CLEARED, /* of clients, by the member that will salvage it */
     FENCE_SALVAGING,
-    FENCE_SALVAGED
+    FENCE_SALVAGED,
+    FENCE_ABANDONED, /* its writes cannot be saved */
 };
 
 struct node {
@@ -33,7 +35,12 @@ struct node {
     uint64_t info_stamp;   /* of the request that info answers: see supervisor_stamp */
     uint64_t info_pending; /* the stamp of an unanswered INFO, or 0 */
     uint64_t info_wanted;  /* info older than this stamp is to be read again */
+    uint64_t connect_stamp;
+    uint64_t restart_stamp;
+    bool proven; /* this process has been seen in sync, or as the primary */
     int64_t info_asked_ms;
+    bool info_refused;
+    bool subscribed; /* its hellos have been heard at some time */
     int64_t hello_ms;
 
     int64_t sdown_ms;     /* since when it is subjectively down, or 0 */
@@ -45,17 +52,23 @@ struct node {
     bool deposed;   /* it was the primary, and has not been a replica in sync since */
     bool stranger;
     bool has_outside_follower;
+    bool attached; /* the primary lists it as its replica */
+    bool gathered; /* it is to follow the donor */
+    bool promise_off;
+    bool intent_reported;            /* by an observer */
     unsigned forbidden, unsupported; /* enum right */
     int64_t refusal_reported_ms;
 
     uint64_t order_pending; /* the stamp of an unanswered order, or 0 */
     int64_t order_ms;
     int64_t order_pause_ms;
-    bool order_unpauses;
-    bool order_failed; /* the last one was refused */
-    int64_t paused_until_ms;
+    bool order_failed;       /* the last one was refused */
+    int64_t paused_until_ms; /* our own pause lasts at least so long */
     enum repoint repoint;
+    int64_t repoint_ms;
     enum fence fence;
+    int64_t fence_ms;
+    int salvage_attempts;
     struct salvage salvage;
 };
 
@@ -63,3 +76,38 @@ struct node {
 bool node_is_disconnected(const struct node *node);
 bool node_is_parked(const struct node *node);
 bool node_may(const struct node *node, enum right right);
+
+/* The node of the group that it is set to replicate, or null. */
+struct node *node_upstream(const struct node *node);
+bool node_is_in_sync(const struct node *node);
+
+/* The rest is for the core. */
+
+struct node *node_new(struct group *group, const struct address *address);
+void node_remove(struct node *node);
+void node_free(struct node *node);
+
+/* How its data relates to the primary's, as that was last trusted. */
+struct kin node_kin(const struct node *node);
+bool node_is_at(const struct node *node, const struct address *address);
+
+/* Its INFO came over the present connection, so it describes the process that an order would reach. */
+bool node_is_current(const struct node *node);
+
+/* Whether its INFO is current and was asked for after the stamp. If not, it is asked for. */
+bool node_refresh(struct node *node, uint64_t stamp);
+
+/* Whether its INFO is current and only just read. If not, it is asked for. */
+bool node_refresh_now(struct node *node);
+
+/* Reads INFO again and again while something is expected of the node: at first every millisecond, then less often. */
+void node_poll(struct node *node, int64_t since_ms, int64_t longest_gap_ms);
+
+/* Whether its answer is still worth waiting for, in a step that began at since_ms. */
+bool node_is_awaited(const struct node *node, int64_t since_ms);
+
+/* False, with nothing sent, if the link is down, an order is outstanding, or one was only just refused. */
+bool node_order(struct node *node, struct order order);
+
+/* Connects, pings and polls when due. */
+void node_maintain(struct node *node);

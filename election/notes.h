@@ -20,3 +20,9 @@ void note_send(struct group *group, const char *kind, const char *text);
 
 /* False if the message is no note. */
 bool note_receive(struct supervisor *supervisor, struct slice message);
+
+/* Remembers where a node that we have promoted left its old id, and tells the others, since the nodes soon forget. */
+void note_fork(struct group *group, const struct node_info *info);
+
+/* Tells why we are about to announce a new primary. */
+void note_switch(struct group *group, const struct outcome *outcome);

@@ -37,10 +37,11 @@ enum obstacle {
 /* Why a replica is not chosen, mildest first. */
 enum replica_fault {
     REPLICA_ELIGIBLE,
-    REPLICA_NEVER_LINKED, /* these two are a last resort */
+    REPLICA_FORKED, /* these three are a last resort */
+    REPLICA_NEVER_LINKED,
     REPLICA_OTHER_HISTORY,
     REPLICA_PRIORITY_ZERO, /* may be a donor */
-    REPLICA_FORKED,
+    REPLICA_FORGOTTEN,
     REPLICA_LINK_TOO_OLD,
     REPLICA_NOT_LINKED, /* a switchover needs it in sync */
     REPLICA_SYNCING,
@@ -57,6 +58,7 @@ struct verdict {
     int64_t limit;
     int64_t priority;
     int64_t offset; /* how much of the group's history it holds */
+    bool sound;     /* that offset can be relied on, whatever the priority */
 };
 
 /* A completed change of primary. Times are on the core's clock, and 0 where this supervisor did not see the step. */

@@ -7,6 +7,7 @@ struct peer {
     struct link link;
     char id[ID_SIZE];
     bool picket;
+    bool displaced; /* another member has its address, so it is counted but not contacted */
     size_t groups;
     struct peer *prev, *next;
 
@@ -23,10 +24,12 @@ struct member {
     int64_t joined_ms;
     int64_t heard_ms; /* its last hello, or 0 */
     int64_t heard_config_epoch;
+    bool conflicts;   /* that hello named another node of the group in our epoch */
     int64_t hello_ms; /* ours to it */
 
     bool says_down;
-    int64_t opinion_ms;
+    int64_t opinion_ms;      /* of its last answer since the doubt began, or 0 */
+    int64_t latency_ms;      /* of its last answer to a question that needed no save */
     char voted_for[ID_SIZE]; /* empty if unknown */
     int64_t voted_epoch;
     enum refusal refusal;
@@ -38,3 +41,26 @@ struct member {
     bool declined;           /* it refused us in this round */
     int64_t claims_until_ms; /* it leaves repairs to us */
 };
+
+/* The rest is for the core. */
+
+struct member *member_find(const struct group *group, const char *id);
+struct member *member_of(const struct group *group, const struct peer *peer);
+
+/* Null if there are too many. */
+struct member *member_add(struct group *group, const char *id, const struct address *address);
+void member_remove(struct group *group, struct member *member);
+
+/* The sender of a hello, added or moved if need be. Null if it is to be ignored. */
+struct member *member_meet(struct group *group, const struct hello *hello, bool trusted);
+
+/* Connected, and not seen down. */
+bool member_is_live(const struct member *member);
+void member_ask(struct group *group, struct member *member, enum intent intent, int64_t epoch);
+void members_advance(struct group *group);
+
+void peer_input(struct supervisor *supervisor, struct peer *peer, const struct input *input);
+void peers_maintain(struct supervisor *supervisor);
+
+/* After a group's down-after has changed. */
+void peers_retime(struct supervisor *supervisor);

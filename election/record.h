@@ -24,7 +24,8 @@ struct group_record {
     char primary_run_id[ID_SIZE]; /* of the process that was last trusted, or empty */
     int64_t config_epoch;
     int64_t vote_epoch;
-    char vote_leader[ID_SIZE]; /* empty if unknown, as in a stock file */
+    char vote_leader[ID_SIZE];  /* empty if unknown, as in a stock file */
+    int64_t hold_until_unix_ms; /* 0 if there is no hold */
     struct lineage lineage;
     struct replica_record *replicas;
     size_t replica_count;

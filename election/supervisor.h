@@ -14,6 +14,12 @@ enum simulated_failure {
     CRASH_AFTER_PROMOTION = 2
 };
 
+/* Places the nodes that match a CIDR block or a host glob. The first rule that matches counts. */
+struct zone_rule {
+    const char *zone;
+    const char *pattern;
+};
+
 /* The owner may change these between calls, except the id. */
 struct supervisor_options {
     char id[ID_SIZE];
@@ -24,6 +30,9 @@ struct supervisor_options {
     bool observe;           /* never vote, say hello or reconfigure */
     unsigned simulated_failures;
     struct periods periods;
+    const struct zone_rule *zone_rules; /* borrowed */
+    size_t zone_rule_count;
+    int64_t unix_offset_ms; /* wall time less the core's time; only for the end of a hold in a record */
 };
 
 /* An array of pointers that grows. */
@@ -41,7 +50,7 @@ struct supervisor {
     int64_t tilt_ms; /* since when, or 0 */
     int64_t tilts;
     bool cannot_save;
-    uint64_t saves_begun, saves_done;
+    uint64_t saves_begun, saves_done; /* numbers; done is the last that succeeded */
 
     /* The rest is the core's own. */
     int64_t started_ms;
@@ -54,10 +63,12 @@ struct supervisor {
     struct group *groups_by_serial;
     struct address_entry *groups_by_address;
     struct pointers schedule; /* a heap of groups by wake_ms */
+    struct pointers touched;
     struct pointers unsaved, saving;
-    bool save_wanted, save_announced;
-    int64_t save_ms;
+    bool save_wanted, save_under_way;
+    int64_t save_retry_ms;
     struct held_answer *held_answers;
+    size_t held_count;
     struct effect *effects;
     size_t effect_count, effect_room, effects_taken;
     struct pointers garbage, removed_groups;
@@ -91,6 +102,13 @@ void supervisor_note_setting(struct group *group, const char *option, const char
 
 /* New credentials or command names: for the nodes of one group, or for the peers if group is null. */
 void supervisor_reconnect(struct supervisor *supervisor, struct group *group, int64_t now_ms);
+
+/* Refuses votes for an automatic failover for so long; 0 releases. */
+void supervisor_hold(struct group *group, int64_t duration_ms, int64_t now_ms);
+
+/* Drops a replica or a member at once. It is learnt again if it is still there. */
+bool supervisor_forget_replica(struct group *group, const struct address *address, int64_t now_ms, struct error *error);
+bool supervisor_forget_member(struct group *group, const char *id, int64_t now_ms, struct error *error);
 
 enum switchover_reply {
     SWITCHOVER_STARTED,

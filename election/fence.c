@@ -1,0 +1,179 @@
+/* A node that holds writes of its own: stop it taking more, and save them before it is wiped. */
+#include "election/core.h"
+
+#include <inttypes.h>
+
+enum {
+    SHORT_PAUSE_MS = 1000,
+    SALVAGE_PAUSE_MS = 5000, /* must outlast the fork for a snapshot */
+    RENEW_AFTER_MS = 300,
+    UNCONFIRMED_MS = 3000, /* without a majority we might be the one that is out of date */
+    MAX_SALVAGE_ATTEMPTS = 3,
+};
+
+bool fence_must_salvage(const struct node *node)
+{
+    const struct repair *repair = &node->group->repair;
+    const struct node_info *info = &node->info;
+    struct kin kin = node_kin(node);
+    if (info->history[0] && strcmp(info->history, repair->salvaged_history) == 0 &&
+        info->offset <= repair->salvaged_offset)
+        return false;
+    if (kin.kinship == KIN_FOREIGN || kin.kinship == KIN_UNKNOWN)
+        return info->keys > 0 && (info->role == ROLE_PRIMARY || (node_is_parked(node) && info->history[0]));
+    /* Until it has a backlog, a restarted server takes writes without moving its offset. */
+    return kin.diverged || (info->role == ROLE_PRIMARY && !info->backlog_active && info->keys > 0);
+}
+
+static bool is_paused(const struct node *node)
+{
+    return node->paused_until_ms > group_now(node->group);
+}
+
+static void keep_paused(struct node *node, int64_t pause_ms)
+{
+    if (!node->order_pending && group_due(node->group, node->paused_until_ms - pause_ms + RENEW_AFTER_MS))
+        node_order(node, (struct order){.pause_ms = pause_ms});
+}
+
+void fence_in_advance(struct node *node)
+{
+    const struct group *group = node->group;
+    if (!group->supervisor->options.observe && node->link.pings_pending > 0 && node->info.role == ROLE_PRIMARY &&
+        !node->stranger && node_may(node, RIGHT_PAUSE))
+        node_order(node, (struct order){.pause_ms = SHORT_PAUSE_MS});
+}
+
+static void begin(struct node *node)
+{
+    if (node->fence != FENCE_NONE)
+        return;
+    node->fence = FENCE_PAUSED;
+    node->fence_ms = group_now(node->group);
+    announce_because(node->group, EVENT_FENCED, &node->link, "%s",
+                     node->info.role == ROLE_PRIMARY ? "it calls itself a primary, and the group has another"
+                                                     : "it holds writes that the primary lacks");
+}
+
+void fence_hold(struct node *node)
+{
+    if (!node_may(node, RIGHT_PAUSE) || (node->fence == FENCE_NONE && !node_refresh_now(node)))
+        return;
+    begin(node);
+    if (claim_is_active(node->group) || group_now(node->group) < node->fence_ms + UNCONFIRMED_MS)
+        keep_paused(node, SHORT_PAUSE_MS);
+}
+
+void fence_cancel_salvage(struct node *node)
+{
+    if (node->fence == FENCE_SALVAGING)
+        effect_add(node->group->supervisor, EFFECT_CANCEL_SALVAGE, &node->link);
+    if (node->fence == FENCE_SALVAGING || node->fence == FENCE_CLEARED)
+        node->fence = FENCE_PAUSED;
+}
+
+void fence_reset(struct node *node)
+{
+    fence_cancel_salvage(node);
+    node->fence = FENCE_NONE;
+    node->salvage_attempts = 0;
+}
+
+static void give_up(struct node *node, const char *why)
+{
+    if (fence_must_salvage(node))
+        announce_because(node->group, EVENT_SALVAGE_FAILED, &node->link,
+                         "it may hold writes that the primary lacks, and they are not kept: %s", why);
+    node->fence = FENCE_ABANDONED;
+}
+
+/* Only a primary can be read from while its own link is down, so a replica is promoted, under the pause. */
+static void clear(struct node *node)
+{
+    struct order order = {
+        .role = node->info.role == ROLE_PRIMARY ? KEEP_ROLE : PROMOTE,
+        .pause_ms = SALVAGE_PAUSE_MS,
+        .drop_clients = true,
+    };
+    if (!node_may(node, RIGHT_PAUSE)) {
+        give_up(node, "CLIENT PAUSE with WRITE is not available on it");
+    } else if (!node_may(node, RIGHT_SYNC)) {
+        give_up(node, "PSYNC is not available on it");
+    } else if (node->salvage_attempts >= MAX_SALVAGE_ATTEMPTS) {
+        give_up(node, "it could not be kept paused while they were read");
+    } else if (node_order(node, order)) {
+        begin(node);
+        node->fence = FENCE_CLEARED;
+    }
+}
+
+static void start_salvage(struct node *node)
+{
+    const struct node_info *info = &node->info;
+    struct kin kin = node_kin(node);
+    node->salvage = (struct salvage){
+        .snapshot = !kin.diverged || !info->backlog_active || info->backlog_first_offset > kin.reach + 1,
+        .from_offset = greater(kin.reach, 0),
+        .to_offset = info->offset,
+        .database = info->databases == 1 ? info->first_database : -1,
+    };
+    TEXT_SET(node->salvage.history, info->history);
+    node->fence = FENCE_SALVAGING;
+    node->salvage_attempts++;
+    const struct salvage *kept = effect_keep_copy(node->group->supervisor, &node->salvage, sizeof node->salvage);
+    effect_add(node->group->supervisor, EFFECT_SALVAGE, &node->link)->salvage = kept;
+}
+
+/* A replica's own writes came from a deposed primary, whose salvage will probably cover them. */
+static bool waits_for_its_source(const struct node *node)
+{
+    const struct node *upstream = node_upstream(node);
+    return upstream && upstream->fence >= FENCE_CLEARED && upstream->fence <= FENCE_SALVAGING;
+}
+
+bool fence_advance(struct node *node)
+{
+    bool needs_pause = node->fence >= FENCE_CLEARED && node->fence <= FENCE_SALVAGED;
+    if (node->order_pending && node->fence != FENCE_SALVAGING)
+        return false;
+    if (needs_pause && (group_due(node->group, node->paused_until_ms) || node->info.role != ROLE_PRIMARY)) {
+        node->salvage_attempts += node->fence == FENCE_CLEARED;
+        fence_cancel_salvage(node);
+        node->fence = FENCE_PAUSED;
+    }
+    if (node->fence <= FENCE_PAUSED && !waits_for_its_source(node))
+        clear(node);
+    else if (node->fence == FENCE_CLEARED && fence_must_salvage(node))
+        start_salvage(node);
+    else if (node->fence == FENCE_CLEARED)
+        node->fence = FENCE_SALVAGED;
+    if (node->fence == FENCE_SALVAGING)
+        keep_paused(node, SALVAGE_PAUSE_MS);
+    return node->fence >= FENCE_SALVAGED;
+}
+
+void fence_salvaged(struct node *node, const struct salvage_result *result)
+{
+    struct group *group = node->group;
+    if (node->fence != FENCE_SALVAGING)
+        return;
+    if ((result->error && !result->path && node->salvage_attempts < MAX_SALVAGE_ATTEMPTS) || !is_paused(node)) {
+        node->fence = FENCE_PAUSED;
+        if (!result->path)
+            return;
+    } else {
+        node->fence = FENCE_SALVAGED;
+    }
+    if (result->path && node->salvage.snapshot)
+        announce_because(group, EVENT_DIVERGED, &node->link, "a snapshot of %" PRId64 " bytes is in %s", result->bytes,
+                         result->path);
+    else if (result->path)
+        announce_because(group, EVENT_DIVERGED, &node->link, "%" PRId64 " writes are in %s", result->writes,
+                         result->path);
+    if (result->error) {
+        announce_because(group, EVENT_SALVAGE_FAILED, &node->link, "%s", result->error);
+    } else if (node->salvage.history[0] && node->fence == FENCE_SALVAGED) {
+        TEXT_SET(group->repair.salvaged_history, node->salvage.history);
+        group->repair.salvaged_offset = node->salvage.to_offset;
+    }
+}

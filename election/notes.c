@@ -1,0 +1,109 @@
+/* On the wire: picket <kind> <sender's id> <text> @ <group> */
+#include "election/notes.h"
+
+#include "election/core.h"
+
+#include <inttypes.h>
+
+void note_send(struct group *group, const char *kind, const char *text)
+{
+    struct supervisor *supervisor = group->supervisor;
+    if (supervisor->options.observe)
+        return;
+    char *message = memory_format("picket %s %s %.*s @ %s", kind, supervisor->options.id, MAX_NOTE, text, group->name);
+    effect_keep(supervisor, message);
+    FOR_EACH (member, group->members)
+        if (member->peer->picket && member->peer->link.state == LINK_UP)
+            effect_add(supervisor, EFFECT_PUBLISH, &member->peer->link)->text = message;
+}
+
+int group_turn(const struct group *group)
+{
+    int turn = 0;
+    FOR_EACH (member, group->members)
+        turn += member->peer->picket && member_is_live(member) &&
+                strcmp(member->peer->id, group->supervisor->options.id) < 0;
+    return turn;
+}
+
+void note_fork(struct group *group, const struct node_info *info)
+{
+    if (lineage_add(&group->lineage, info->parent_history, info->history, info->fork_offset))
+        save_request(group->supervisor, group);
+    char text[MAX_NOTE];
+    if (info->parent_history[0])
+        note_send(
+            group, "fork",
+            text_format(text, sizeof text, "%s %s %" PRId64, info->parent_history, info->history, info->fork_offset));
+}
+
+static void read_fork(struct group *group, struct slice text)
+{
+    struct fork fork;
+    if (id_parse(slice_cut(&text, ' '), fork.parent) && id_parse(slice_cut(&text, ' '), fork.child) &&
+        count_parse(slice_cut(&text, ' '), INT64_MAX, &fork.offset))
+        lineage_add(&group->lineage, fork.parent, fork.child, fork.offset);
+}
+
+void note_switch(struct group *group, const struct outcome *outcome)
+{
+    char text[MAX_NOTE];
+    note_send(group, "switch",
+              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64, outcome->epoch,
+                          cause_name(outcome->cause), outcome->votes, outcome->votes_needed,
+                          group_now(group) - outcome->began_ms));
+}
+
+static void read_switch(struct group *group, const char *sender, struct slice text)
+{
+    struct outcome told = {0};
+    int64_t votes, needed, age_ms;
+    bool has_epoch = count_parse(slice_cut(&text, ' '), MAX_EPOCH, &told.epoch);
+    struct slice cause = slice_cut(&text, ' ');
+    if (!has_epoch || !count_parse(slice_cut(&text, ' '), INT32_MAX, &votes) ||
+        !count_parse(slice_cut(&text, ' '), INT32_MAX, &needed) ||
+        !count_parse(slice_cut(&text, ' '), MAX_DURATION_MS - 1, &age_ms))
+        return;
+    for (enum cause known = 0; known < CAUSES; known++)
+        if (slice_equals(cause, cause_name(known)))
+            told.cause = known;
+    told.votes = (int)votes;
+    told.votes_needed = (int)needed;
+    told.began_ms = group_now(group) - age_ms;
+    TEXT_SET(told.leader, sender);
+    group->told = told;
+}
+
+static void pass_on(struct group *group, struct slice kind, struct slice text)
+{
+    struct supervisor *supervisor = group->supervisor;
+    struct effect *effect = effect_add(supervisor, EFFECT_NOTE, NULL);
+    effect->note.group = group;
+    effect->note.kind = effect_keep(supervisor, memory_format("%.*s", (int)kind.length, kind.data));
+    effect->note.text = effect_keep(supervisor, memory_format("%.*s", (int)text.length, text.data));
+}
+
+bool note_receive(struct supervisor *supervisor, struct slice message)
+{
+    if (!slice_equals(slice_cut(&message, ' '), "picket"))
+        return false;
+    struct slice kind = slice_cut(&message, ' ');
+    char sender[ID_SIZE];
+    if (kind.length > MAX_NOTE || !id_parse(slice_cut(&message, ' '), sender))
+        return true;
+    const char *joint = memmem(message.data, message.length, " @ ", 3);
+    if (!joint || joint - message.data > MAX_NOTE)
+        return true;
+    struct slice text = {message.data, (size_t)(joint - message.data)};
+    struct group *group =
+        supervisor_find_group(supervisor, (struct slice){joint + 3, message.length - text.length - 3});
+    if (!group || !member_find(group, sender))
+        return true;
+    if (slice_equals(kind, "fork"))
+        read_fork(group, text);
+    else if (slice_equals(kind, "switch"))
+        read_switch(group, sender, text);
+    else
+        pass_on(group, kind, text);
+    return true;
+}

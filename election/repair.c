@@ -1,0 +1,175 @@
+/* Finding the nodes that are out of line with the primary, and when each may be brought back. */
+#include "election/core.h"
+
+enum {
+    GRACE_HELLOS = 4,      /* time for a newer configuration to reach us, as in stock */
+    FOLLOWERS_MS = 1500,   /* for the replicas of another application's primary to reconnect to it */
+    SWITCH_ECHO_MS = 2000, /* an upstream that we see this soon after a switch was set before it */
+    LOADING_POLL_MS = 100,
+};
+
+static void judge_stranger(struct node *node)
+{
+    bool is_foreign = node_kin(node).kinship == KIN_FOREIGN && !node_upstream(node);
+    bool has_own_group = node->info.role == ROLE_PRIMARY ? node->has_outside_follower : node->info.link_up;
+    bool stranger = is_foreign && (has_own_group || node->stranger);
+    if (stranger == node->stranger)
+        return;
+    node->stranger = stranger;
+    announce_because(node->group, stranger ? EVENT_STRANGER : EVENT_STRANGER_OVER, &node->link, "%s",
+                     stranger
+                         ? "it has another history and is in sync with a server outside the group, so it is left alone"
+                         : "it belongs to the group again");
+}
+
+static int64_t grace_end_ms(const struct node *node)
+{
+    return node->upstream_ms + GRACE_HELLOS * node->group->supervisor->options.periods.publish_ms;
+}
+
+/* Whether a second primary is known to have been replaced, and not promoted by someone who knows more than we do. */
+static bool is_superseded(const struct node *node)
+{
+    enum kinship kinship = node_kin(node).kinship;
+    return kinship != KIN_LATER && (node->deposed || kinship == KIN_OLDER || kinship == KIN_SIBLING);
+}
+
+static int64_t demotion_due_ms(const struct node *node)
+{
+    if (node->fence >= FENCE_CLEARED)
+        return 0;
+    if (!is_superseded(node))
+        return grace_end_ms(node);
+    bool may_be_stranger = node_kin(node).kinship == KIN_FOREIGN && node->info.keys > 0 && !node->proven;
+    return may_be_stranger ? node->upstream_ms + FOLLOWERS_MS : 0;
+}
+
+static bool is_fed_by_primary(const struct node *node)
+{
+    for (int hops = 0; node && node->info.link_up && hops < MAX_REPLICAS; hops++) {
+        node = node_upstream(node);
+        if (!node || node == node->group->primary || node->info.role == ROLE_PRIMARY)
+            return true;
+    }
+    return false;
+}
+
+static int64_t repointing_due_ms(const struct node *node)
+{
+    const struct group *group = node->group;
+    const struct node *upstream = node_upstream(node);
+    enum kinship kinship = node_kin(node).kinship;
+    if (upstream == group->primary)
+        return FOREVER_MS;
+    if (node_is_parked(node) || node->fence >= FENCE_CLEARED || node->repoint == REPOINT_DUE)
+        return 0;
+    if (node->deposed || (upstream && upstream->deposed) || kinship == KIN_OLDER || kinship == KIN_SIBLING ||
+        node->upstream_ms <= group->repair.switched_ms + SWITCH_ECHO_MS)
+        return group->repair.stock_until_ms;
+    return is_fed_by_primary(node) ? node->upstream_ms + group->settings.failover_timeout_ms : grace_end_ms(node);
+}
+
+static bool is_ours_to_mend(const struct node *node)
+{
+    const struct group *group = node->group;
+    return node != group->primary && !node->stranger && !node->forgotten && node->info.role != ROLE_UNKNOWN &&
+           !node->info_refused && strcmp(node->info.run_id, group->primary->info.run_id) != 0 &&
+           (link_seems_alive(group->supervisor, &node->link) || node->fence == FENCE_SALVAGING);
+}
+
+static bool needs_repair(struct node *node)
+{
+    if (!is_ours_to_mend(node))
+        return false;
+    if (node->info.loading) {
+        if (node->info.role == ROLE_PRIMARY)
+            node_poll(node, 0, LOADING_POLL_MS);
+        return false;
+    }
+    int64_t due_ms = node->info.role == ROLE_PRIMARY ? demotion_due_ms(node) : repointing_due_ms(node);
+    return due_ms != FOREVER_MS && group_due(node->group, due_ms);
+}
+
+/* No election or switch is under way, and nothing is held against the primary. */
+static bool is_calm(const struct group *group)
+{
+    return !group->doubt.cause && !group->doubt.restart_stamp && !group->doubt.conflict_ms && !group->blank &&
+           !group->succession.node && group->failover.phase == PHASE_IDLE && !ballot_backs_another(group);
+}
+
+static bool was_read_since_switch(struct node *node)
+{
+    return node_refresh(node, node->group->switch_stamp) && node_refresh_now(node);
+}
+
+static void mend(struct node *node)
+{
+    struct group *group = node->group;
+    bool primary_is_ready = was_read_since_switch(group->primary) && primary_is_sound(group);
+    if (node->fence == FENCE_SALVAGING) {
+        fence_advance(node);
+        return;
+    }
+    if (!was_read_since_switch(node) || !primary_is_ready)
+        return;
+    if ((node->info.role == ROLE_REPLICA && node->fence < FENCE_CLEARED && !fence_must_salvage(node)) ||
+        fence_advance(node))
+        repoint(node);
+}
+
+static void observe(struct node *node)
+{
+    if (!node->intent_reported)
+        announce_because(node->group, EVENT_WOULD, &node->link, "would make it a replica of the primary%s",
+                         fence_must_salvage(node) ? ", after saving the writes that only it holds" : "");
+    node->intent_reported = true;
+}
+
+/* A pause of ours may have landed after another member had finished, or have outlived a switchover. */
+static void lift_stray_pause(struct node *node)
+{
+    const struct group *group = node->group;
+    bool in_line = node == group->primary ? node->info.role == ROLE_PRIMARY : node_upstream(node) == group->primary;
+    if (!in_line || node->order_pending)
+        return;
+    fence_reset(node);
+    if (node->paused_until_ms > group_now(group) && node_is_current(node))
+        node_order(node, (struct order){.unpause = true});
+}
+
+static void tend(struct node *node, bool calm, bool claimed)
+{
+    struct group *group = node->group;
+    bool is_due = calm && needs_repair(node);
+    if (is_due && group->supervisor->options.observe)
+        observe(node);
+    if (group->supervisor->options.observe)
+        return;
+    if (is_due && claimed) {
+        mend(node);
+        return;
+    }
+    fence_cancel_salvage(node);
+    if (calm && is_ours_to_mend(node) && node->info.role == ROLE_PRIMARY && !node->info.loading &&
+        is_superseded(node) && node_is_current(node))
+        fence_hold(node);
+    else if (calm)
+        lift_stray_pause(node);
+}
+
+void repair_advance(struct group *group)
+{
+    bool calm = is_calm(group);
+    bool needed = false;
+    FOR_EACH (node, group->nodes) {
+        if (node != group->primary && node->info_stamp && !group->doubt.restart_stamp)
+            judge_stranger(node);
+        needed |= calm && needs_repair(node);
+    }
+    repoint_advance(group);
+    needed = (needed || (calm && group->repair.led_ms)) && !group->supervisor->options.observe &&
+             link_seems_alive(group->supervisor, &group->primary->link);
+    bool claimed = claim_advance(group, needed);
+    FOR_EACH (node, group->nodes)
+        tend(node, calm, claimed);
+}

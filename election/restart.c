@@ -1,0 +1,171 @@
+/* A primary with a new run id: is it still the one with the data? */
+#include "election/core.h"
+#include "election/survey.h"
+
+#include <inttypes.h>
+
+enum {
+    SETTLED_MS = 30000, /* by then its replicas have synced from it, and clients have written to it */
+    LOADING_POLL_MS = 20,
+    PROBATION_POLL_MS = 100,
+};
+
+bool primary_is_trusted(const struct group *group)
+{
+    return strcmp(group->primary->info.run_id, group->trusted_run_id) == 0;
+}
+
+bool primary_is_sound(const struct group *group)
+{
+    const struct node *primary = group->primary;
+    return !group->doubt.cause && node_is_current(primary) && primary->info_stamp > group->switch_stamp &&
+           primary->info.role == ROLE_PRIMARY && !primary->info.loading && primary_is_trusted(group);
+}
+
+static void end_judgement(struct group *group)
+{
+    struct doubt *doubt = &group->doubt;
+    doubt->restart_stamp = 0;
+    doubt->restart_seen_loading = doubt->probation = false;
+}
+
+void primary_trust(struct group *group)
+{
+    const struct node_info *info = &group->primary->info;
+    end_judgement(group);
+    group->doubt.amnesia = group->primary->stranger = false;
+    group->primary->proven = true;
+    if (primary_is_trusted(group) && strcmp(group->lineage.current, info->history) == 0)
+        return;
+    TEXT_SET(group->trusted_run_id, info->run_id);
+    TEXT_SET(group->lineage.current, info->history);
+    lineage_add(&group->lineage, info->parent_history, info->history, info->fork_offset);
+    save_request(group->supervisor, group);
+}
+
+static void trust(struct group *group, const char *why)
+{
+    announce_because(group, EVENT_RESTART_TRUSTED, &group->primary->link, "%s", why);
+    primary_trust(group);
+    node_refresh(group->primary, group->primary->info_stamp);
+}
+
+static bool has_synced_from_primary(const struct node *node)
+{
+    const struct node_info *primary = &node->group->primary->info;
+    return primary->history[0] ? strcmp(node->info.history, primary->history) == 0 : node_is_in_sync(node);
+}
+
+static bool holds_more(const struct node *node, const struct verdict *verdict)
+{
+    const struct group *group = node->group;
+    const struct node_info *primary = &group->primary->info;
+    if (!verdict_is_usable(verdict) || node->info.keys == 0 || has_synced_from_primary(node))
+        return false;
+    struct kin kin = lineage_relate(&group->lineage, primary->parent_history, &node->info);
+    if (kin.kinship != KIN_FOREIGN && kin.kinship != KIN_UNKNOWN)
+        return kin.reach > primary->fork_offset || (kin.kinship == KIN_LATER && verdict->sound);
+    /* Two nodes that have both restarted from files of their own cannot be compared, unless one has nothing. */
+    return verdict->sound || primary->keys == 0;
+}
+
+struct findings {
+    const struct node *holder;
+    bool holder_is_sound;
+    bool any_synced;
+    bool awaiting;
+    bool all_answered;
+};
+
+static struct findings ask_replicas(struct group *group)
+{
+    struct findings findings = {.all_answered = true};
+    struct survey survey;
+    survey_take(&survey, group, (struct survey_terms){.stamp = group->doubt.restart_stamp, .overlook_sync = true});
+    FOR_EACH (node, group->nodes) {
+        if (node == group->primary)
+            continue;
+        if (!node_refresh(node, group->doubt.restart_stamp) || node->info.loading) {
+            findings.awaiting |= node_is_awaited(node, group->doubt.restart_ms);
+            findings.all_answered &= node->forgotten;
+            node_poll(node, group->doubt.restart_ms, PROBATION_POLL_MS);
+            continue;
+        }
+        struct verdict verdict = survey_judge(&survey, node);
+        findings.any_synced |= has_synced_from_primary(node);
+        if (holds_more(node, &verdict) && !findings.holder_is_sound) {
+            findings.holder = node;
+            findings.holder_is_sound = verdict.sound;
+        }
+    }
+    return findings;
+}
+
+/* Parked, it refuses to be synced from. A sync that is already queued ends only with its connection. */
+static void protect_replicas(struct group *group, const struct node *holder)
+{
+    struct node *primary = group->primary;
+    if (!group->doubt.amnesia)
+        announce_because(group, EVENT_AMNESIA, &primary->link,
+                         "it restarted with %" PRId64 " keys, and %s has %" PRId64 " and writes that it lacks",
+                         primary->info.keys, node_name(holder).text, holder->info.keys);
+    group->doubt.amnesia = true;
+    if (!group->supervisor->options.observe)
+        node_order(primary, (struct order){.role = PARK, .drop_replicas = true});
+}
+
+static void judge(struct group *group)
+{
+    struct doubt *doubt = &group->doubt;
+    struct node *primary = group->primary;
+    struct findings findings = ask_replicas(group);
+    int64_t settled_ms = greater(SETTLED_MS, group->settings.down_after_ms);
+    bool is_foreign = node_kin(primary).kinship == KIN_FOREIGN;
+    bool may_be_stranger = is_foreign && primary->has_outside_follower && !findings.any_synced;
+    if (may_be_stranger && findings.holder_is_sound) {
+        if (!primary->stranger)
+            announce_because(group, EVENT_STRANGER, &primary->link, "it has another history, and replicas of its own");
+        primary->stranger = true;
+    } else if (may_be_stranger && findings.awaiting) {
+        return;
+    } else if (primary->info.append_only && primary->info.keys > 0) {
+        trust(group, "it has loaded its append-only file");
+    } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading) ||
+               group_due(group, doubt->restart_ms + settled_ms)) {
+        trust(group, "it has been serving for a long time since");
+    } else if (findings.holder) {
+        protect_replicas(group, findings.holder);
+    } else if (findings.all_answered || (!findings.awaiting && primary->info.keys > 0)) {
+        trust(group, "no node that answers holds anything that it lacks");
+    } else if (!findings.awaiting) {
+        doubt->probation = true;
+        node_poll(primary, doubt->restart_ms, PROBATION_POLL_MS);
+    }
+}
+
+void restart_advance(struct group *group)
+{
+    struct doubt *doubt = &group->doubt;
+    struct node *primary = group->primary;
+    if (!group->trusted_run_id[0] || primary_is_trusted(group) || primary->info_stamp <= group->switch_stamp ||
+        primary->info.role != ROLE_PRIMARY || link_is_lost(&primary->link)) {
+        end_judgement(group);
+        return;
+    }
+    if (!node_is_current(primary) || primary->order_pending)
+        return;
+    if (doubt->restart_stamp < primary->restart_stamp || !doubt->restart_stamp) {
+        end_judgement(group);
+        doubt->restart_stamp = supervisor_stamp(group->supervisor);
+        doubt->restart_ms = group_now(group);
+        doubt->amnesia = primary->stranger = false;
+    }
+    if (!primary->info.loading) {
+        judge(group);
+        return;
+    }
+    doubt->restart_seen_loading = true;
+    doubt->restart_stamp = supervisor_stamp(group->supervisor);
+    doubt->restart_ms = group_now(group);
+    node_poll(primary, 0, LOADING_POLL_MS);
+}
