@@ -147,8 +147,8 @@ class Fleet:
         writer.wait_for_writes()
         return writer
 
-    def webhook_receiver(self) -> WebhookReceiver:
-        receiver = WebhookReceiver(self.ports.take())
+    def webhook_receiver(self, port: Optional[int] = None, tls: Optional[Certificates] = None) -> WebhookReceiver:
+        receiver = WebhookReceiver(port or self.ports.take(), tls)
         self._clients.callback(receiver.close)
         return receiver
 

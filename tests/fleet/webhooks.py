@@ -1,12 +1,14 @@
 """An HTTP server that keeps what is posted to it."""
 
 import json
+import ssl
 import threading
 import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Callable
+from typing import Any, Callable, Optional
 
+from .tls import Certificates
 from .waiting import TIMEOUT_S, wait_for
 
 
@@ -24,8 +26,9 @@ class Delivery:
 class WebhookReceiver:
     """Replace `respond`, which returns the HTTP status and may block, to play a failing or slow receiver."""
 
-    def __init__(self, port: int) -> None:
-        self.url = f"http://127.0.0.1:{port}/"
+    def __init__(self, port: int, tls: Optional[Certificates] = None) -> None:
+        self.url = f"https://localhost:{port}/" if tls else f"http://127.0.0.1:{port}/"
+        self.reply_headers = {"Content-Length": "0"}
         self.deliveries: list[Delivery] = []
         self.respond: Callable[[Delivery], int] = lambda delivery: 200
         receiver = self
@@ -37,13 +40,18 @@ class WebhookReceiver:
                 delivery = Delivery(time.monotonic(), self.path, headers, body)
                 receiver.deliveries.append(delivery)
                 self.send_response(receiver.respond(delivery))
-                self.send_header("Content-Length", "0")
+                for name, value in receiver.reply_headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
 
             def log_message(self, format: str, *args: Any) -> None:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls.cert, tls.key)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
 
     def wait(self, containing: str = "", timeout_s: float = TIMEOUT_S) -> Delivery:

@@ -1,1 +1,5 @@
-units = {}
+units = {
+  'formats': [notify_dep],
+  'log': [notify_dep],
+  'outbox': [notify_dep],
+}
