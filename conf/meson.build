@@ -1,0 +1,22 @@
+conf_lib = static_library('conf',
+  files(
+    'config.c',
+    'directory.c',
+    'ignored.c',
+    'ledger.c',
+    'line.c',
+    'load.c',
+    'reconcile.c',
+    'records.c',
+    'rewrite.c',
+    'rewriter.c',
+    'secret.c',
+    'setting.c',
+    'source.c',
+    'store.c',
+    'store_changes.c',
+    'store_offline.c',
+    'tables.c',
+  ),
+  dependencies: [election_dep, net_dep])
+conf_dep = declare_dependency(link_with: conf_lib, dependencies: [election_dep, net_dep])

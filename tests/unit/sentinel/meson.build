@@ -1,1 +1,3 @@
-units = {}
+units = {
+  'arguments': [daemon_dep],
+}
