@@ -184,7 +184,6 @@ static void write_replica(struct call *call, const struct node *node)
     add_flag(&record, "promoted", node == group->failover.target && group_failover_state(group));
     add_flag(&record, "reconf_sent", node->repoint == REPOINT_SENT);
     add_flag(&record, "reconf_inprog", node->repoint == REPOINT_SYNCING);
-    add_flag(&record, "reconf_done", node->repoint == REPOINT_DONE && group->repair.led_ms);
     add_flag(&record, "script_kill_sent", node->script_kill_sent);
     add_common_fields(&record, &subject);
     add_role_fields(&record, node);
