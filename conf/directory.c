@@ -21,10 +21,12 @@ static bool is_writable(const char *path)
     return stat(path, &status) == 0 && (status.st_mode & 0222) && access(path, W_OK) == 0;
 }
 
-static bool parent_is_writable(const char *path)
+/* A pipe or a device has no place beside it. */
+static bool can_write_beside(const char *path)
 {
+    struct stat status;
     char *copy = memory_copy_text(path);
-    bool writable = is_writable(dirname(copy));
+    bool writable = stat(path, &status) == 0 && S_ISREG(status.st_mode) && is_writable(dirname(copy));
     free(copy);
     return writable;
 }
@@ -32,9 +34,7 @@ static bool parent_is_writable(const char *path)
 bool directory_allows_rewrite(const struct config *config)
 {
     char *real = config->rewrite_config ? realpath(config->path, NULL) : NULL;
-    struct stat status;
-    bool allowed =
-        real && stat(real, &status) == 0 && S_ISREG(status.st_mode) && is_writable(real) && parent_is_writable(real);
+    bool allowed = real && is_writable(real) && can_write_beside(real);
     free(real);
     return allowed;
 }
@@ -56,7 +56,7 @@ char *directory_choose(const struct config *config)
     char *beside = memory_format("%s.state", config->path);
     char *under = source_resolve(config->dir, strrchr(beside, '/') + 1);
     /* One that exists is kept, whatever has become writable since: it holds votes. */
-    bool use_beside = access(beside, F_OK) == 0 || (access(under, F_OK) != 0 && parent_is_writable(beside));
+    bool use_beside = access(beside, F_OK) == 0 || (access(under, F_OK) != 0 && can_write_beside(config->path));
     free(use_beside ? under : beside);
     return use_beside ? beside : under;
 }
@@ -68,18 +68,23 @@ static bool make_private(struct config *config, const char *directory, struct er
         return error_set(error, "%s is not a directory" REMEDY, directory);
     if (status.st_mode & S_ISVTX)
         return error_set(error, "the state directory %s is shared with other users" REMEDY, directory);
-    if (status.st_uid == geteuid())
-        return (status.st_mode & 0777) == 0700 || chmod(directory, 0700) == 0 ||
-               error_set(error, "cannot make %s private: %s", directory, strerror(errno));
     /* A volume that the operator names often belongs to root. One that we only came across could be anybody's. */
     char *named = named_directory(config);
-    bool trusted = named != NULL;
+    struct stat link;
+    bool ours = status.st_uid == geteuid();
+    bool trusted = named || (ours && lstat(directory, &link) == 0 && link.st_uid == geteuid());
     free(named);
-    if (trusted && (status.st_mode & 077))
-        config_note(config, "%s belongs to another user, so its mode stays as it is; the files in it are private",
-                    directory);
-    return trusted ||
-           error_set(error, "the state directory %s belongs to another user; run as that user, or chown it", directory);
+    if (!trusted)
+        return error_set(error, "the state directory %s belongs to another user; run as that user, or chown it",
+                         directory);
+    if ((status.st_mode & 0777) == 0700)
+        return true;
+    if (ours)
+        return chmod(directory, 0700) == 0 ||
+               error_set(error, "cannot make %s private: %s", directory, strerror(errno));
+    config_note(config, "%s belongs to another user, so its mode stays as it is; the files in it are private",
+                directory);
+    return true;
 }
 
 static int lock(const char *directory, struct error *error)

@@ -360,7 +360,7 @@ static void add_once(struct names *names, const char *name)
 /* Stock allows no comment after a directive, and Redis lacks Valkey's name for one setting. */
 static void add_for_stock(const struct line *line, struct slice text, struct buffer *out)
 {
-    bool aliased = line->kind == LINE_GROUP && line->setting->alias;
+    bool aliased = line->setting && line->setting->alias;
     if (line->comment.length > 0)
         buffer_format(out, "%.*s\n", (int)line->comment.length, line->comment.data);
     if (line->kind == LINE_BLANK && line->comment.length > 0)
