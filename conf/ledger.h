@@ -44,6 +44,7 @@ struct ledger {
     bool rewriting;
     int64_t revision;
     int64_t file_revision; /* the highest that is known to have reached the file */
+    size_t dropped;        /* groups that this start found deleted from the file */
     struct account *accounts;
     json_t *unsaved; /* a set of the accounts' names */
 };

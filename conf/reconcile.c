@@ -275,6 +275,7 @@ static bool merge_account(struct merge *merge, struct account *account)
     if (command_holds(merge, account, group))
         return restore_added(merge, account, group);
     if (!group) {
+        merge->ledger->dropped++;
         config_note(merge->config, "Dropping %s: it is no longer in the file", account->name);
         ledger_drop(merge->ledger, account);
         return true;

@@ -49,6 +49,15 @@ struct journal *store_load(struct config *config, const char *directory, struct 
                   "configuration lacks",
                   error->message);
     free(path);
+    /* A template that failed leaves an empty file, which must not pass for an order to drop every group. */
+    if (journal && ledger->dropped > 0 && !config->text[0]) {
+        error_set(error,
+                  "%s is empty, which would drop its groups from the saved state; restore it, or put a comment in "
+                  "it if that is what you want",
+                  config->path);
+        journal_close(journal);
+        return NULL;
+    }
     return journal;
 }
 

@@ -337,6 +337,20 @@ START_TEST(a_group_deleted_from_the_file_is_dropped)
 }
 END_TEST
 
+START_TEST(an_emptied_file_drops_nothing)
+{
+    start_on(FAILED_OVER, WRITABLE);
+    stop();
+    scratch_write("s.conf", "");
+    struct config *emptied = load();
+    ck_assert_ptr_null(store_open(emptied, false, &error));
+    assert_contains(error.message, "s.conf is empty");
+    config_free(emptied);
+    start_on("sentinel monitor g 10.0.0.2 1 2\n", WRITABLE);
+    assert_topology("10.0.0.2", 5, 2, 2);
+}
+END_TEST
+
 START_TEST(a_rewrite_keeps_comments_order_mode_and_fresh_edits)
 {
     start_on("# mine\r\nsentinel parallel-syncs g 2 # few\r\nport 1\r\nSENTINEL monitor g 10.0.0.1 1 2 # main\r\n"
@@ -510,6 +524,7 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, added_and_removed_groups_stay_so, 0, MODES);
     tcase_add_loop_test(tests, a_group_removed_and_added_again_starts_afresh, 0, MODES);
     tcase_add_test(tests, a_group_deleted_from_the_file_is_dropped);
+    tcase_add_test(tests, an_emptied_file_drops_nothing);
     tcase_add_test(tests, a_rewrite_keeps_comments_order_mode_and_fresh_edits);
     tcase_add_test(tests, a_secret_stays_in_the_file_that_holds_it);
     tcase_add_test(tests, the_directory_is_private_locked_and_kept);
