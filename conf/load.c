@@ -4,6 +4,7 @@
 #include "conf/secret.h"
 #include "conf/source.h"
 #include "election/message.h"
+#include "election/zone.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -60,23 +61,12 @@ static bool parse_address(struct loader *loader, struct address *address)
                      address->host);
 }
 
-static bool is_block_or_pattern(const char *text)
-{
-    struct slice bits = slice_of(text);
-    if (!strchr(text, '/'))
-        return bits.length > 0;
-    char host[IP_SIZE];
-    int64_t length;
-    return slice_copy(slice_cut(&bits, '/'), host, sizeof host) && address_is_numeric(host) &&
-           slice_to_integer(bits, &length) && length >= 0 && length <= (strchr(host, ':') ? 128 : 32);
-}
-
 static bool check_zone_nodes(const struct line *line, struct error *error)
 {
     if (line->values[0].length == 0 || line->values[0].length >= ZONE_SIZE)
         return error_set(error, "a zone's name must have 1 to %d bytes", ZONE_SIZE - 1);
     for (size_t i = 1; i < line->value_count; i++)
-        if (!is_block_or_pattern(line->values[i].data))
+        if (!zone_pattern_is_valid(line->values[i].data))
             return setting_refuse("each of zone-nodes", "a CIDR block or a host pattern", line->values[i], error);
     return true;
 }

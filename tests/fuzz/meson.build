@@ -1,10 +1,14 @@
+workplace_dep = declare_dependency(sources: files('workplace.c'), dependencies: conf_dep)
+
 # 'name': [dependencies] builds fuzz_<name>.c, which starts from the files in seeds/<name>/.
 fuzzers = {
+  'config': [workplace_dep],
   'hello': [election_dep],
   'info': [probe_dep],
   'question': [election_dep],
   'reply': [base_dep],
   'request': [base_dep],
+  'state': [workplace_dep],
   'stream': [probe_dep],
 }
 
