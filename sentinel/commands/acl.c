@@ -52,11 +52,6 @@ static struct texts texts_copy(const struct texts *texts)
     return copy;
 }
 
-static struct slice after_first(struct slice text)
-{
-    return (struct slice){text.data + 1, text.length - 1};
-}
-
 static bool has_blank_or_zero(struct slice text)
 {
     for (size_t i = 0; i < text.length; i++)
@@ -175,7 +170,7 @@ static const char *apply_category_rule(struct selector *selector, struct slice c
 static const char *apply_command_rule(struct selector *selector, struct slice rule)
 {
     bool allow = rule.data[0] == '+';
-    struct slice name = after_first(rule);
+    struct slice name = slice_after(rule, 1);
     const struct command *command = command_named(name);
     const char *fault = NULL;
     if (slice_equals_nocase(name, "@all")) {
@@ -183,7 +178,7 @@ static const char *apply_command_rule(struct selector *selector, struct slice ru
         return NULL;
     }
     if (slice_starts_with(name, "@"))
-        fault = apply_category_rule(selector, after_first(name), allow);
+        fault = apply_category_rule(selector, slice_after(name, 1), allow);
     else if (command)
         memset(&selector->allowed[without_alias(command) - commands], allow, 1 + command_child_count(command));
     else if (!allow || !is_first_argument_rule(name))
@@ -235,7 +230,7 @@ static const char *apply_selector_rule(struct selector *selector, struct slice r
         if (selector->all_channels)
             return "Adding a pattern after the * pattern (or the 'allchannels' flag) is not valid and does not have "
                    "any effect. Try 'resetchannels' to start with an empty list of channels";
-        texts_add(&selector->channels, after_first(rule));
+        texts_add(&selector->channels, slice_after(rule, 1));
     } else if (!slice_equals_nocase(rule, "alldbs") && !slice_equals_nocase(rule, "resetdbs") &&
                !slice_starts_with(rule, "db=")) { /* Valkey's rules on databases, of which there are none here */
         return syntax_error;
@@ -248,8 +243,9 @@ static const char *apply_password_rule(struct user *user, struct slice rule)
     char hash[PASSWORD_HASH_SIZE];
     char mark = rule.data[0];
     if (mark == '>' || mark == '<')
-        hash_password(after_first(rule), hash);
-    else if (!slice_copy(after_first(rule), hash, sizeof hash) || strspn(hash, "0123456789abcdef") != sizeof hash - 1)
+        hash_password(slice_after(rule, 1), hash);
+    else if (!slice_copy(slice_after(rule, 1), hash, sizeof hash) ||
+             strspn(hash, "0123456789abcdef") != sizeof hash - 1)
         return "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters";
 
     if (mark == '>' || mark == '#') {
@@ -475,7 +471,7 @@ static bool selector_allows(const struct selector *selector, const struct comman
         struct slice argument = slice_of(selector->rules.items[i]);
         struct slice name = slice_cut(&argument, '|');
         if (argument.length > 0 && command_child_count(command) == 0 &&
-            slice_equals(after_first(name), command->name) && slice_equals_nocase(words[1], argument.data))
+            slice_equals(slice_after(name, 1), command->name) && slice_equals_nocase(words[1], argument.data))
             return true;
     }
     return false;

@@ -169,11 +169,11 @@ const struct command *call_find(const struct server *server, const struct slice 
                                 const struct command **parent)
 {
     *parent = NULL;
-    const struct command *command = directory_find(&server->directory, NULL, words[0]);
+    const struct command *command = catalog_find(&server->catalog, NULL, words[0]);
     if (!command || count == 1 || (command->run && command_child_count(command) == 0))
         return command;
     *parent = command;
-    return directory_find(&server->directory, command, words[1]);
+    return catalog_find(&server->catalog, command, words[1]);
 }
 
 static void reply_unknown(struct call *call, const struct command *parent)

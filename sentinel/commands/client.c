@@ -14,10 +14,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* A turn of the loop gives clients about TURN_US, and then a slice each to a few of those that were left waiting. So
- * however many are busy, nodes and peers are heard again within a few milliseconds. */
+/* A turn of the loop first gives a slice each to a few clients that were left waiting, and serves others only until
+ * TURN_US is spent. So however many are busy, nodes and peers are heard again within a few milliseconds. */
 enum {
     TURN_US = 1000,
+    LONGEST_TURN_US = 3000,
     SLICE_US = 250,
     PEER_SLICE_US = 2000,
     RESUMED_PER_TURN = 8,
@@ -67,7 +68,7 @@ void client_wait(struct client *client, enum wait wait)
     if (wait != WAIT_TURN)
         return;
     ev_idle_start(client->server->loop, &client->server->busy);
-    if (client->seat == SEAT_PEER)
+    if (client->seat == SEAT_PEER || client->has_turn)
         DL_PREPEND2(client->server->waiting, client, prev_waiting, next_waiting);
     else
         DL_APPEND2(client->server->waiting, client, prev_waiting, next_waiting);
@@ -240,7 +241,7 @@ static size_t serve(struct client *client, struct slice bytes, int64_t now_us)
             client_wait(client, now_us >= until_us ? WAIT_TURN : WAIT_OUTPUT);
             break;
         }
-        size_t used = read_request(client, (struct slice){bytes.data + consumed, bytes.length - consumed});
+        size_t used = read_request(client, slice_after(bytes, consumed));
         if (used == 0)
             break;
         struct call call = {.server = server,
@@ -264,7 +265,7 @@ static size_t received(void *owner, struct slice bytes)
 {
     struct client *client = owner;
     struct server *server = client->server;
-    if (server->spent_us >= TURN_US && !client->has_turn && client->seat == SEAT_CLIENT) {
+    if (client->seat == SEAT_CLIENT && server->spent_us >= (client->has_turn ? LONGEST_TURN_US : TURN_US)) {
         client_wait(client, WAIT_TURN);
         return 0;
     }

@@ -24,17 +24,19 @@ struct denial_record {
     struct buffer client;
     int64_t id, count;
     int64_t last_ms, first_wall_ms, last_wall_ms;
-    struct denial_record *prev, *next; /* newest first */
+    struct denial_record *next; /* newest first */
 };
 
 void denials_keep(struct server *server, int64_t count)
 {
-    for (; server->denials && server->denial_count > count; server->denial_count--) {
-        struct denial_record *oldest = server->denials->prev;
-        DL_DELETE(server->denials, oldest);
-        buffer_free(&oldest->client);
-        free(oldest);
+    struct denial_record **link = &server->denials;
+    for (server->denial_count = 0; *link && server->denial_count < count; server->denial_count++)
+        link = &(*link)->next;
+    FOR_EACH_SAFE (record, *link) {
+        buffer_free(&record->client);
+        free(record);
     }
+    *link = NULL;
 }
 
 /* Takes the record that this one repeats out of the list, or makes a new one. */
@@ -44,14 +46,13 @@ static struct denial_record *take_record(struct server *server, const struct den
     for (int depth = 0; record && depth < MERGE_DEPTH; record = record->next, depth++) {
         if (record->denial == fresh->denial && fresh->last_ms - record->last_ms < MERGE_MS &&
             strcmp(record->user, fresh->user) == 0 && strcmp(record->object, fresh->object) == 0) {
-            DL_DELETE(server->denials, record);
+            LL_DELETE(server->denials, record);
             return record;
         }
     }
     record = memory_new(sizeof *record);
     *record = *fresh;
     record->id = server->denials_ever++;
-    server->denial_count++;
     return record;
 }
 
@@ -72,7 +73,7 @@ void denials_note(struct server *server, const struct client *client, enum denia
     record->client.length = 0;
     if (client)
         client_describe(client, fresh.last_ms, &record->client);
-    DL_PREPEND(server->denials, record);
+    LL_PREPEND(server->denials, record);
     denials_keep(server, MIN(server->parts.config->acl_log_length, MAX_DENIALS));
 }
 

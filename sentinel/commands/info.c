@@ -152,5 +152,5 @@ void run_info(struct call *call)
         buffer_format(text, "%s# %s\r\n", text->length > 0 ? "\r\n" : "", sections[i].name);
         sections[i].add(call, text);
     }
-    resp_add_verbatim(call->out, call->version, buffer_slice(text));
+    resp_add_bulk(call->out, buffer_slice(text));
 }

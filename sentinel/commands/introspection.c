@@ -22,7 +22,7 @@ void run_help(struct call *call)
 
 static bool is_top_level(const struct call *call, const struct command *command)
 {
-    return !command_parent(command) && directory_has(&call->server->directory, command);
+    return !command_parent(command) && catalog_has(&call->server->catalog, command);
 }
 
 static size_t count_top_level(const struct call *call)
@@ -36,7 +36,7 @@ static size_t count_top_level(const struct call *call)
 static const struct command *named_at(const struct call *call, size_t index)
 {
     const struct command *command = command_named(call->words[index]);
-    return command && directory_has(&call->server->directory, command) ? command : NULL;
+    return command && catalog_has(&call->server->catalog, command) ? command : NULL;
 }
 
 void run_command_count(struct call *call)
@@ -46,7 +46,7 @@ void run_command_count(struct call *call)
 
 static bool passes_filter(const struct call *call, const struct command *command)
 {
-    if (!directory_has(&call->server->directory, command))
+    if (!catalog_has(&call->server->catalog, command))
         return false;
     if (call_has(call, 3, "pattern"))
         return glob_matches_nocase(call->words[4], slice_of(command->name));

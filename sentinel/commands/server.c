@@ -93,7 +93,7 @@ struct server *server_start(const struct server_parts *parts, struct error *erro
     clients_start(server);
     ev_timer_init(&server->sweep, sweep, 1, 1);
     server->sweep.data = server;
-    if (!directory_init(&server->directory, &parts->config->renames, error) || !users_start(server, error) ||
+    if (!catalog_init(&server->catalog, &parts->config->renames, error) || !users_start(server, error) ||
         !listen_everywhere(server, error)) {
         server_stop(server);
         return NULL;
@@ -125,8 +125,8 @@ void server_stop(struct server *server)
 
 bool server_check(const struct config *config, struct error *error)
 {
-    struct directory directory;
-    return directory_init(&directory, &config->renames, error) && users_check(config, error);
+    struct catalog catalog;
+    return catalog_init(&catalog, &config->renames, error) && users_check(config, error);
 }
 
 const struct server_stats *server_stats(const struct server *server)

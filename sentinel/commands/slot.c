@@ -34,7 +34,7 @@ static void free_first(struct client *client)
 {
     struct server *server = client->server;
     struct slot *slot = client->slots;
-    assert(server->slots);
+    assert(server->slots && (slot->next || slot->prev == slot));
     if (slot->awaits_store)
         store_cancel(server->parts.store, slot);
     if (slot->next)

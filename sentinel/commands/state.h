@@ -6,7 +6,7 @@
 #include "conf/config.h"
 #include "net/connection.h"
 #include "sentinel/commands/acl.h"
-#include "sentinel/commands/directory.h"
+#include "sentinel/commands/catalog.h"
 #include "sentinel/commands/server.h"
 
 /* docs/limits.md states each. Together they keep one client below 16 MiB. */
@@ -108,7 +108,7 @@ struct server {
     struct server_stats stats;
     char run_id[ID_SIZE];
     int64_t started_ms;
-    struct directory directory;
+    struct catalog catalog;
     struct listener **listeners;
     size_t listener_count;
     struct worker *worker;

@@ -40,7 +40,7 @@ extern const size_t command_count;
 #define FOR_EACH_COMMAND(command) \
     for (const struct command *command = commands; (command) < commands + command_count; (command)++)
 
-/* By its full name in any letter case, or null. Not for the hot path: see directory.h. */
+/* By its full name in any letter case, or null. Not for the hot path: see catalog.h. */
 const struct command *command_named(struct slice name);
 
 /* Null for a command that is no subcommand. */

@@ -7,6 +7,8 @@
 #include "sentinel/commands/denials.h"
 #include "sentinel/commands/pubsub.h"
 
+#include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
 
 void random_hex(char *out, size_t digits)
@@ -32,6 +34,7 @@ struct loading {
 
 static bool define_user(struct loading *loading, size_t first, struct error *error)
 {
+    assert(loading->words.items && loading->words.count > first);
     const struct slice *words = loading->words.items + first;
     bool is_default = slice_equals(words[0], "default");
     if (is_default ? loading->has_default : acl_find(loading->acl, words[0]) != NULL)
@@ -58,12 +61,12 @@ static bool read_line(struct loading *loading, struct slice line, struct error *
     loading->words.count = 0;
     while (words_skip_blanks(&line)) {
         struct slice word = {line.data, 0};
-        while (word.length < line.length && !memchr(" \t\r\v\f", line.data[word.length], 5))
+        while (word.length < line.length && !isspace((unsigned char)line.data[word.length]))
             word.length++;
         if (word.data[0] == '#' && (loading->words.count == 0 || word.length == 1))
             break;
         words_add(&loading->words, word);
-        line = (struct slice){line.data + word.length, line.length - word.length};
+        line = slice_after(line, word.length);
     }
     if (loading->words.count == 0)
         return true;
@@ -75,7 +78,7 @@ static bool read_line(struct loading *loading, struct slice line, struct error *
 static bool read_text(struct loading *loading, const char *path, struct slice text, struct error *error)
 {
     if (slice_starts_with(text, "\xEF\xBB\xBF"))
-        text = (struct slice){text.data + 3, text.length - 3};
+        text = slice_after(text, 3);
     for (int number = 1; text.length > 0; number++)
         if (!read_line(loading, slice_cut(&text, '\n'), error))
             return error_set(error, "%s:%d: %s", path, number, error->message);

@@ -6,21 +6,20 @@
 #include "sentinel/commands/table.h"
 
 enum {
-    DIRECTORY_SIZE = 4 * MAX_COMMANDS
+    CATALOG_SIZE = 4 * MAX_COMMANDS
 };
 
-struct directory {
-    struct directory_entry {
+struct catalog {
+    struct catalog_entry {
         struct slice word;
         const struct command *parent, *command;
-    } entries[DIRECTORY_SIZE];
+    } entries[CATALOG_SIZE];
     struct slice words[MAX_COMMANDS]; /* by place in the table; empty for a command that was removed */
 };
 
 /* Borrows the new names. */
-bool directory_init(struct directory *directory, const struct directives *renames, struct error *error);
+bool catalog_init(struct catalog *catalog, const struct directives *renames, struct error *error);
 
 /* parent is null for a request's first word. */
-const struct command *directory_find(const struct directory *directory, const struct command *parent,
-                                     struct slice word);
-bool directory_has(const struct directory *directory, const struct command *command);
+const struct command *catalog_find(const struct catalog *catalog, const struct command *parent, struct slice word);
+bool catalog_has(const struct catalog *catalog, const struct command *command);
