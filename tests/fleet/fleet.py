@@ -12,6 +12,7 @@ from .process import Host, Process
 from .servers import Node, Server, Supervisor
 from .tls import Certificates
 from .webhooks import WebhookReceiver
+from .wire import Wire
 from .writer import Writer
 
 PICKET = "picket"
@@ -139,6 +140,10 @@ class Fleet:
         subscriber = Subscriber(server, pattern)
         self._clients.callback(subscriber.close)
         return subscriber
+
+    def wire(self, server: Server) -> Wire:
+        """A plain connection, not logged in."""
+        return self._clients.enter_context(Wire(server.address))
 
     def writer(self, group: Group, **options: Any) -> Writer:
         """A Writer whose first writes have been acknowledged."""
