@@ -251,6 +251,11 @@ bool resp_next(struct slice *rest, struct resp_value *value)
     return take_value(rest, value) == RESP_COMPLETE;
 }
 
+bool resp_take_header(struct slice *rest, char type, int64_t *count)
+{
+    return rest->length > 0 && rest->data[0] == type && take_header(rest, count) == RESP_COMPLETE && *count >= 0;
+}
+
 void resp_skip(struct slice *rest, int64_t count)
 {
     struct resp_value value;

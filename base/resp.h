@@ -55,5 +55,9 @@ struct resp_value {
 /* Takes the next value from a complete reply. An aggregate's elements are the values after it. False at the end. */
 bool resp_next(struct slice *rest, struct resp_value *value);
 
+/* Takes only the header of an array ('*') or a bulk ('$'), for a reader that lets the rest stream through. False if it
+ * is incomplete, negative or anything else. */
+bool resp_take_header(struct slice *rest, char type, int64_t *count);
+
 /* Passes over that many values, with all their elements. */
 void resp_skip(struct slice *rest, int64_t count);

@@ -162,8 +162,8 @@ static void executed(struct transport *transport, const struct request *request,
     if (attempt->refused && !rights_tell(transport))
         return;
     bool mendable = !attempt->bare && !attempt->failure[0] && (attempt->refused || attempt->out_of_memory);
-    /* A node that is past maxmemory queues nothing, though it would run each of these commands. Sent in one write, they
-     * still run back to back. */
+    /* Past maxmemory, Redis 6.2 and 7.0 queue nothing, though they would run each of these commands. Sent in one write,
+     * they still run back to back. */
     if (mendable && reply_is_error(&reply->value, "EXECABORT") && transport->order->attempts < MAX_ATTEMPTS)
         send_order(transport, attempt->out_of_memory);
     else if (attempt->bare || read_results(transport, reply))

@@ -69,10 +69,10 @@ static void pass(const struct stream_filter *filter, struct slice *input, size_t
 static bool take_head(struct stream_filter *filter, struct slice *input, struct buffer *out)
 {
     struct slice rest = *input;
-    struct resp_value array;
+    int64_t count;
     struct resp_value name;
-    if (!resp_next(&rest, &array) || array.type != RESP_ARRAY || array.number < 1 || !resp_next(&rest, &name) ||
-        name.type != RESP_BULK)
+    if (!resp_take_header(&rest, '*', &count) || count < 1 || !slice_starts_with(rest, "$") ||
+        !resp_next(&rest, &name) || name.type != RESP_BULK)
         return false;
     if (slice_equals_nocase(name.text, "SELECT")) {
         struct slice peek = rest;
@@ -83,22 +83,20 @@ static bool take_head(struct stream_filter *filter, struct slice *input, struct 
         filter->database = database;
     }
     begin_command(filter, name.text, out);
-    filter->words_left = array.number - 1;
+    filter->words_left = count - 1;
     pass(filter, input, (size_t)(rest.data - input->data), out);
     return true;
 }
 
 static bool take_word_length(struct stream_filter *filter, struct slice *input, struct buffer *out)
 {
-    const char *end = memmem(input->data, input->length, "\r\n", 2);
+    struct slice rest = *input;
     int64_t length;
-    if (!end || input->data[0] != '$' ||
-        !slice_to_integer((struct slice){input->data + 1, (size_t)(end - input->data - 1)}, &length) || length < 0 ||
-        length > INT64_MAX / 2)
+    if (!resp_take_header(&rest, '$', &length))
         return false;
     filter->words_left--;
     filter->bytes_left = length + 2;
-    pass(filter, input, (size_t)(end + 2 - input->data), out);
+    pass(filter, input, (size_t)(rest.data - input->data), out);
     return true;
 }
 
@@ -106,7 +104,11 @@ static bool take_some(struct stream_filter *filter, struct slice *input, struct 
 {
     if (filter->bytes_left == 0)
         return (filter->words_left > 0 ? take_word_length : take_head)(filter, input, out);
-    size_t length = (uint64_t)filter->bytes_left < input->length ? (size_t)filter->bytes_left : input->length;
+    size_t length = 1;
+    if (filter->bytes_left > 2)
+        length = (uint64_t)filter->bytes_left - 2 < input->length ? (size_t)filter->bytes_left - 2 : input->length;
+    else if (input->data[0] != (filter->bytes_left == 2 ? '\r' : '\n'))
+        return false;
     filter->bytes_left -= (int64_t)length;
     pass(filter, input, length, out);
     return true;
