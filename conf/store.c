@@ -217,7 +217,8 @@ bool store_start(struct store *store, struct supervisor *supervisor, struct ev_l
     store->config->text = NULL;
     if (!fits || !put_supervisor(store, supervisor->current_epoch))
         return error_set(error, STATE_FULL);
-    return journal_start(store->journal, loop, error);
+    store->started = journal_start(store->journal, loop, error);
+    return store->started;
 }
 
 static void on_saved(void *context, const char *error)
@@ -294,6 +295,8 @@ void store_close(struct store *store)
         return;
     store->closing = true;
     worker_free(store->worker);
+    if (store->started)
+        journal_flush(store->journal);
     journal_close(store->journal);
     rewriter_close(store->rewriter);
     drop_syncs(store, true, NULL);

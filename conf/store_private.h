@@ -14,7 +14,7 @@ struct store {
     struct supervisor *supervisor;
     struct store_hooks hooks;
     struct worker *worker; /* reports the saves that need no disk */
-    bool full, closing, rewrite_failing;
+    bool started, full, closing, rewrite_failing;
 
     /* The callers of store_sync, by what they wait for. */
     struct sync *before_save, *in_save, *before_rewrite, *in_rewrite, *due;
