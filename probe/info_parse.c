@@ -161,6 +161,10 @@ static void settle_replica(struct fields *fields)
     struct node_info *info = &fields->info;
     info->role = ROLE_REPLICA;
     info->offset = fields->replica_offset;
+    /* Once it is offered a full synchronisation, Redis 6.2 shows 1 there, though it keeps its data until that arrives.
+     */
+    if (info->history[0] && fields->primary_offset > info->offset)
+        info->offset = fields->primary_offset;
     info->link_up = slice_equals(fields->link_status, "up");
     /* Before 6.2, a replica that has had no link counts from 1970. */
     if (info->link_up)

@@ -13,5 +13,5 @@ probe_lib = static_library('probe',
     'stream_filter.c',
     'vault.c',
   ),
-  dependencies: [net_dep, get_variable('election_dep', [])])
-probe_dep = declare_dependency(link_with: probe_lib, dependencies: [net_dep, get_variable('election_dep', [])])
+  dependencies: [net_dep, election_dep])
+probe_dep = declare_dependency(link_with: probe_lib, dependencies: [net_dep, election_dep])
