@@ -149,7 +149,7 @@ static void consider(struct group *group)
     struct failover *failover = &group->failover;
     enum cause cause = reason_to_stand(group);
     enum obstacle obstacle = cause ? obstacle_find(group, cause) : OBSTACLE_NONE;
-    if (group->switchover.cause && group_due(group, switchover_deadline_ms(group))) {
+    if (group->switchover.cause && group_due(group, switchover_deadline_ms(group, PHASE_IDLE))) {
         failover_abort(group, EVENT_ABORT_NOT_ELECTED, "%s",
                        obstacle ? obstacle_describe(obstacle) : "the other supervisors did not give their votes");
         return;

@@ -93,6 +93,11 @@ static void explain(struct group *group, const struct survey *survey, const stru
 
 static void choose_for_failover(struct group *group)
 {
+    /* Promise no more than a failover gives, though an operator asked for it. */
+    if (group->failover.outcome.cause == CAUSE_SWITCHOVER)
+        group->failover.outcome.cause = group->doubt.cause               ? group->doubt.cause
+                                        : node_is_parked(group->primary) ? CAUSE_ABDICATION
+                                                                         : CAUSE_CRASH;
     struct survey survey;
     survey_take(&survey, group, failover_terms(group, group->failover.stamp));
     struct node *target = pick(group, &survey);
@@ -102,6 +107,7 @@ static void choose_for_failover(struct group *group)
         failover_abort(group, EVENT_ABORT_NO_REPLICA, "%s", obstacle_describe(OBSTACLE_NO_REPLICA));
         return;
     }
+    group->failover.last_resort = target == survey.last_resort;
     struct node *donor = survey_donor(&survey, target);
     if (!donor) {
         failover_promote(group, target);
@@ -123,9 +129,13 @@ static void choose_for_switchover(struct group *group)
     if (ready && survey.best) {
         explain(group, &survey, survey.best);
         handover_begin(group, group->primary, survey.best);
-    } else if (!group_due(group, switchover_deadline_ms(group))) {
+    } else if (!group_due(group, group->failover.phase_ms + PATIENCE_MS)) {
         FOR_EACH (node, group->nodes)
             node_poll(node, group->failover.phase_ms, POLL_MS);
+    } else if (group_now(group) + 2 * LEASE_MS < switchover_deadline_ms(group, PHASE_IDLE)) {
+        /* Our leases hold up the repair or the failover that would get the group out of this. Stand again later. */
+        group->failover.not_before_ms = group_now(group) + LEASE_MS;
+        campaign_end(group);
     } else if (ready) {
         explain(group, &survey, NULL);
         failover_abort(group, EVENT_ABORT_NO_REPLICA, "no suitable replica is in sync with the primary");
@@ -144,6 +154,9 @@ static bool primary_is_gone(const struct group *group)
         return group->doubt.cause || !node_is_current(primary) || primary->info_stamp < group->failover.stamp;
     if (group->switchover.cause == CAUSE_FAILBACK)
         return false;
+    /* The members that back us take a parked primary for our work, and so will not say that it is down. */
+    if (node_is_parked(primary) && primary->info_stamp > group->failover.stamp)
+        return true;
     return (group->doubt.cause &&
             opinions_agreeing(group) >= lesser(group->settings.quorum, group_strength(group).majority)) ||
            (link_is_lost(&primary->link) && replicas_are_cut_off(group));

@@ -252,7 +252,7 @@ void failback_advance(struct group *group);
 void failback_count(struct group *group);
 
 /* When an order that has not been carried out is given up. */
-int64_t switchover_deadline_ms(const struct group *group);
+int64_t switchover_deadline_ms(const struct group *group, enum phase phase);
 
 /* succession.c */
 
@@ -272,6 +272,7 @@ bool claim_is_active(const struct group *group);
 
 /* repair.c */
 
+void stranger_judge(struct node *node);
 void repair_advance(struct group *group);
 
 /* repoint.c */

@@ -94,6 +94,10 @@ static bool has_crashed(struct group *group)
 static bool has_abdicated(struct group *group)
 {
     struct node *primary = group->primary;
+    /* A leader that has gone quiet may have left it parked. */
+    int64_t lease_end_ms = group->ballot.lease_until_ms;
+    if (lease_end_ms && group_due(group, lease_end_ms) && primary->info_asked_ms < lease_end_ms)
+        node_refresh(primary, primary->info_stamp);
     if (primary->info.role != ROLE_REPLICA || primary->info_stamp < group->switch_stamp)
         return false;
     node_poll(primary, primary->upstream_ms, LONGEST_POLL_MS);

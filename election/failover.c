@@ -116,6 +116,7 @@ static void promoted(struct group *group)
 {
     struct failover *failover = &group->failover;
     failover->outcome.promoted_ms = group_now(group);
+    TEXT_SET(failover->outcome.run_id, failover->target->info.run_id);
     announce(group, EVENT_PROMOTED, &failover->target->link);
     if (crashes_here(group, CRASH_AFTER_PROMOTION))
         return;
@@ -156,10 +157,10 @@ void failover_advance(struct group *group)
         failover_abort(group, EVENT_ABORT_NOT_ELECTED, "this supervisor no longer holds a majority's leases");
     else if (failover->phase == PHASE_SURVEY)
         choice_advance(group);
-    else if (failover->phase < PHASE_ROLLBACK && has_restarted(group, failover->target))
+    else if (failover->phase < PHASE_ROLLBACK && !failover->from_donor && has_restarted(group, failover->target))
         handover_undo(group, "the chosen replica restarted");
-    else if (failover->phase == PHASE_PROMOTING ? has_restarted(group, failover->target)
-                                                : has_restarted(group, failover->source))
+    else if ((failover->phase != PHASE_ROLLBACK && has_restarted(group, failover->target)) ||
+             (failover->phase != PHASE_PROMOTING && has_restarted(group, failover->source)))
         failover_abort(group, EVENT_ABORT_REPLICA, "a node restarted during the failover");
     else if (failover->phase == PHASE_PROMOTING)
         promote(group);

@@ -11,6 +11,13 @@ enum {
     MAX_SALVAGE_ATTEMPTS = 3,
 };
 
+/* A replica with a foreign id has either just restarted, or has synced from a primary that we never saw. */
+static bool has_unknown_writes(const struct node *node, struct kin kin)
+{
+    return node->info.history[0] &&
+           (node_is_parked(node) || (kin.kinship == KIN_FOREIGN && node->info.link_down_s >= 0));
+}
+
 bool fence_must_salvage(const struct node *node)
 {
     const struct repair *repair = &node->group->repair;
@@ -20,9 +27,10 @@ bool fence_must_salvage(const struct node *node)
         info->offset <= repair->salvaged_offset)
         return false;
     if (kin.kinship == KIN_FOREIGN || kin.kinship == KIN_UNKNOWN)
-        return info->keys > 0 && (info->role == ROLE_PRIMARY || (node_is_parked(node) && info->history[0]));
+        return info->keys > 0 && (info->role == ROLE_PRIMARY || has_unknown_writes(node, kin));
     /* Until it has a backlog, a restarted server takes writes without moving its offset. */
-    return kin.diverged || (info->role == ROLE_PRIMARY && !info->backlog_active && info->keys > 0);
+    return kin.diverged ||
+           ((info->role == ROLE_PRIMARY || node_is_parked(node)) && !info->backlog_active && info->keys > 0);
 }
 
 static bool is_paused(const struct node *node)
@@ -57,10 +65,14 @@ static void begin(struct node *node)
 
 void fence_hold(struct node *node)
 {
+    const struct group *group = node->group;
     if (!node_may(node, RIGHT_PAUSE) || (node->fence == FENCE_NONE && !node_refresh_now(node)))
         return;
     begin(node);
-    if (claim_is_active(node->group) || group_now(node->group) < node->fence_ms + UNCONFIRMED_MS)
+    /* An election under our configuration confirms it as well as a claim does, and stands in the way of one. */
+    if (claim_is_active(group) || group->failover.phase > PHASE_STANDING || ballot_backs_another(group))
+        node->fence_ms = group_now(group);
+    if (group_now(group) < node->fence_ms + UNCONFIRMED_MS)
         keep_paused(node, SHORT_PAUSE_MS);
 }
 

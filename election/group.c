@@ -88,9 +88,12 @@ static void finish_reset(struct group *group)
 
 static void decide(struct group *group)
 {
-    FOR_EACH (node, group->nodes)
-        if (node != group->primary)
-            watch_replica(group, node);
+    FOR_EACH (node, group->nodes) {
+        if (node == group->primary)
+            continue;
+        watch_replica(group, node);
+        stranger_judge(node);
+    }
     if (group->succession.node)
         return;
     restart_advance(group);

@@ -28,6 +28,8 @@ struct doubt {
     bool probation;      /* it restarted empty, and a node that may hold the data has not answered */
     int64_t evidence_ms; /* opinions asked for before this do not count */
     bool amnesia;
+    char former_run_id[ID_SIZE]; /* trusted before a restart, for as long as the new trust may be withdrawn */
+    char former_history[ID_SIZE];
     bool intent_reported; /* by an observer */
     int64_t conflict_ms;  /* since when a peer names another primary in our epoch */
     enum obstacle obstacle;
@@ -85,6 +87,7 @@ struct failover {
     bool order_sent;    /* of this phase */
     bool order_settled; /* it was carried out or refused */
     bool from_donor;
+    bool last_resort;    /* the target is one */
     bool parked;         /* the source may be */
     const char *setback; /* why the handover is being undone for good, or null */
 };

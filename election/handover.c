@@ -46,11 +46,11 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
     failover->setback = NULL;
     failover->from_donor = source != group->primary || source->info.role != ROLE_PRIMARY;
     if (!failover->from_donor) {
-        failover->deadline_ms = switchover_deadline_ms(group);
+        failover->deadline_ms = switchover_deadline_ms(group, PHASE_CHASE);
         begin_chase(group);
         return;
     }
-    bool is_resort = target->info.keys == 0 && source->info.keys > 0 && source->info.priority == 0;
+    bool is_resort = failover->last_resort && source->info.keys > 0 && source->info.priority == 0;
     failover->deadline_ms = group_now(group) + (is_resort ? RESORT_DONOR_MS : DONOR_MS);
     failover_enter(group, PHASE_DONOR);
 }
@@ -117,6 +117,18 @@ static void promote_donor(struct group *group)
     }
 }
 
+/* A last resort will be wiped, so what only it holds is saved first. */
+static void point_at_donor(struct group *group, struct node *node)
+{
+    const struct failover *failover = &group->failover;
+    bool salvages =
+        node == failover->target && failover->last_resort && (node->fence >= FENCE_CLEARED || fence_must_salvage(node));
+    if (salvages && !fence_advance(node))
+        return;
+    struct address donor = link_announced(group->supervisor, &failover->source->link);
+    node_order(node, (struct order){.role = FOLLOW, .target = donor, .unpause = salvages || node_is_parked(node)});
+}
+
 /* A server remembers one id back. A replica that misses the source's id would need a full sync after the next. */
 static bool others_have_joined(struct group *group)
 {
@@ -124,10 +136,8 @@ static bool others_have_joined(struct group *group)
     bool joined = true;
     FOR_EACH (node, group->nodes) {
         bool follows = node_upstream(node) == failover->source;
-        if (failover->from_donor && node->gathered && !follows && node_is_current(node)) {
-            struct address source = link_announced(group->supervisor, &failover->source->link);
-            node_order(node, (struct order){.role = FOLLOW, .target = source, .unpause = node_is_parked(node)});
-        }
+        if (failover->from_donor && node->gathered && !follows && node_is_current(node))
+            point_at_donor(group, node);
         bool expected = failover->from_donor ? node->gathered : follows && failover->attempts > 0;
         if (!expected || (follows && node->info.link_up && shares_id(node, failover->source)) || node->info.syncing ||
             !node_is_awaited(node, failover->phase_ms + (failover->from_donor ? 0 : LEASE_MS)))

@@ -5,7 +5,8 @@
 enum {
     SHORTEST_CONNECT_MS = 250, /* the kernel repeats a lost SYN only after a second: a new attempt is quicker */
     PATIENT_CONNECT_MS = 2000,
-    PATIENT_EVERY = 8, /* attempts, for a path slower than we know */
+    PATIENT_EVERY = 8,          /* attempts, for a path slower than we know */
+    DEPOSED_PATIENT_EVERY = 64, /* such an attempt can miss the end of a partition by a second */
     SHORTEST_ACK_MS = 2000,
     MAX_PINGS_PENDING = 100,
 };
@@ -78,7 +79,8 @@ static void enter(const struct supervisor *supervisor, struct link *link, enum l
 static void begin_connecting(struct supervisor *supervisor, struct link *link, struct link_pace pace)
 {
     int64_t timeout_ms = greater(SHORTEST_CONNECT_MS, 3 * link->round_trip_ms);
-    if (link->failures % PATIENT_EVERY == PATIENT_EVERY - 1 || (!link->answered && link->failures == 0))
+    int every = link->node && link->node->deposed && link->answered ? DEPOSED_PATIENT_EVERY : PATIENT_EVERY;
+    if (link->failures % every == every - 1 || (!link->answered && link->failures == 0))
         timeout_ms = greater(timeout_ms, PATIENT_CONNECT_MS);
     enter(supervisor, link, LINK_CONNECTING);
     link->probe_wanted = false;

@@ -48,9 +48,11 @@ struct node {
     int64_t healthy_ms;   /* since when it has been in sync with the primary, or 0 */
     bool gossip_lost;
     bool script_kill_sent;
-    bool forgotten; /* by SENTINEL RESET: not listed, but still a candidate */
-    bool deposed;   /* it was the primary, and has not been a replica in sync since */
+    bool forgotten;                /* by SENTINEL RESET: not listed, but still a candidate */
+    bool deposed;                  /* it was the primary, and has not been a replica in sync since */
+    char deposed_history[ID_SIZE]; /* its id then */
     bool stranger;
+    uint64_t stranger_stamp; /* a restart after this ends the verdict */
     bool has_outside_follower;
     bool attached; /* the primary lists it as its replica */
     bool gathered; /* it is to follow the donor */

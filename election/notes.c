@@ -49,9 +49,9 @@ void note_switch(struct group *group, const struct outcome *outcome)
 {
     char text[MAX_NOTE];
     note_send(group, "switch",
-              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64, outcome->epoch,
+              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s", outcome->epoch,
                           cause_name(outcome->cause), outcome->votes, outcome->votes_needed,
-                          group_now(group) - outcome->began_ms));
+                          group_now(group) - outcome->began_ms, outcome->run_id));
 }
 
 static void read_switch(struct group *group, const char *sender, struct slice text)
@@ -67,6 +67,7 @@ static void read_switch(struct group *group, const char *sender, struct slice te
     for (enum cause known = 0; known < CAUSES; known++)
         if (slice_equals(cause, cause_name(known)))
             told.cause = known;
+    id_parse(slice_cut(&text, ' '), told.run_id);
     told.votes = (int)votes;
     told.votes_needed = (int)needed;
     told.began_ms = group_now(group) - age_ms;

@@ -68,6 +68,7 @@ struct outcome {
     enum cause cause;
     bool led;             /* by this supervisor */
     char leader[ID_SIZE]; /* empty if unknown */
+    char run_id[ID_SIZE]; /* of the process that was promoted; empty if unknown */
     int votes, votes_needed;
     int64_t began_ms; /* the primary was seen down, or the order was given */
     int64_t agreed_ms;

@@ -34,7 +34,7 @@ void group_record_take(const struct group *group, struct group_record *record)
         .config_epoch = group_newest_epoch(group),
         .vote_epoch = group->ballot.epoch,
     };
-    TEXT_SET(record->primary_run_id, heir ? heir->info.run_id : group->trusted_run_id);
+    TEXT_SET(record->primary_run_id, heir ? group->succession.outcome.run_id : group->trusted_run_id);
     TEXT_SET(record->vote_leader, group->ballot.leader);
     if (group_is_held(group))
         record->hold_until_unix_ms = group->hold_until_ms + group->supervisor->options.unix_offset_ms;

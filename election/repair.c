@@ -8,18 +8,23 @@ enum {
     LOADING_POLL_MS = 100,
 };
 
-static void judge_stranger(struct node *node)
+void stranger_judge(struct node *node)
 {
+    /* While a restart is being judged, the replicas that have synced from the new process look foreign. */
+    if (!node->info_stamp || (node->group->doubt.restart_stamp && node->info.role != ROLE_PRIMARY))
+        return;
     bool is_foreign = node_kin(node).kinship == KIN_FOREIGN && !node_upstream(node);
     bool has_own_group = node->info.role == ROLE_PRIMARY ? node->has_outside_follower : node->info.link_up;
-    bool stranger = is_foreign && (has_own_group || node->stranger);
+    bool stranger = is_foreign && (has_own_group || (node->stranger && node->stranger_stamp > node->restart_stamp));
+    if (stranger)
+        node->stranger_stamp = supervisor_stamp(node->group->supervisor);
     if (stranger == node->stranger)
         return;
     node->stranger = stranger;
     announce_because(node->group, stranger ? EVENT_STRANGER : EVENT_STRANGER_OVER, &node->link, "%s",
                      stranger
                          ? "it has another history and is in sync with a server outside the group, so it is left alone"
-                         : "it belongs to the group again");
+                         : "it belongs to the group again, or has been replaced");
 }
 
 static int64_t grace_end_ms(const struct node *node)
@@ -31,7 +36,9 @@ static int64_t grace_end_ms(const struct node *node)
 static bool is_superseded(const struct node *node)
 {
     enum kinship kinship = node_kin(node).kinship;
-    return kinship != KIN_LATER && (node->deposed || kinship == KIN_OLDER || kinship == KIN_SIBLING);
+    if (kinship == KIN_LATER) /* unless the group has gone back to the node that it had replaced */
+        return node->deposed && strcmp(node->info.history, node->deposed_history) == 0;
+    return node->deposed || kinship == KIN_OLDER || kinship == KIN_SIBLING;
 }
 
 static int64_t demotion_due_ms(const struct node *node)
@@ -90,11 +97,17 @@ static bool needs_repair(struct node *node)
     return due_ms != FOREVER_MS && group_due(node->group, due_ms);
 }
 
-/* No election or switch is under way, and nothing is held against the primary. */
-static bool is_calm(const struct group *group)
+/* Nothing is held against the primary, and no other has been named. */
+static bool is_undisputed(const struct group *group)
 {
     return !group->doubt.cause && !group->doubt.restart_stamp && !group->doubt.conflict_ms && !group->blank &&
-           !group->succession.node && group->failover.phase == PHASE_IDLE && !ballot_backs_another(group);
+           !group->succession.node;
+}
+
+/* Nor is an election under way. */
+static bool is_calm(const struct group *group)
+{
+    return is_undisputed(group) && group->failover.phase == PHASE_IDLE && !ballot_backs_another(group);
 }
 
 static bool was_read_since_switch(struct node *node)
@@ -143,15 +156,15 @@ static void tend(struct node *node, bool calm, bool claimed)
     bool is_due = calm && needs_repair(node);
     if (is_due && group->supervisor->options.observe)
         observe(node);
-    if (group->supervisor->options.observe)
+    if (group->supervisor->options.observe || node == group->failover.target)
         return;
     if (is_due && claimed) {
         mend(node);
         return;
     }
     fence_cancel_salvage(node);
-    if (calm && is_ours_to_mend(node) && node->info.role == ROLE_PRIMARY && !node->info.loading &&
-        is_superseded(node) && node_is_current(node))
+    if (is_undisputed(group) && is_ours_to_mend(node) && node->info.role == ROLE_PRIMARY && is_superseded(node) &&
+        node_is_current(node))
         fence_hold(node);
     else if (calm)
         lift_stray_pause(node);
@@ -161,11 +174,8 @@ void repair_advance(struct group *group)
 {
     bool calm = is_calm(group);
     bool needed = false;
-    FOR_EACH (node, group->nodes) {
-        if (node != group->primary && node->info_stamp && !group->doubt.restart_stamp)
-            judge_stranger(node);
+    FOR_EACH (node, group->nodes)
         needed |= calm && needs_repair(node);
-    }
     repoint_advance(group);
     needed = (needed || (calm && group->repair.led_ms)) && !group->supervisor->options.observe &&
              link_seems_alive(group->supervisor, &group->primary->link);

@@ -45,6 +45,10 @@ void primary_trust(struct group *group)
 
 static void trust(struct group *group, const char *why)
 {
+    if (!group->doubt.former_run_id[0]) {
+        TEXT_SET(group->doubt.former_run_id, group->trusted_run_id);
+        TEXT_SET(group->doubt.former_history, group->lineage.current);
+    }
     announce_because(group, EVENT_RESTART_TRUSTED, &group->primary->link, "%s", why);
     primary_trust(group);
     node_refresh(group->primary, group->primary->info_stamp);
@@ -60,7 +64,7 @@ static bool holds_more(const struct node *node, const struct verdict *verdict)
 {
     const struct group *group = node->group;
     const struct node_info *primary = &group->primary->info;
-    if (!verdict_is_usable(verdict) || node->info.keys == 0 || has_synced_from_primary(node))
+    if (!(verdict_is_usable(verdict) || verdict->sound) || node->info.keys == 0 || has_synced_from_primary(node))
         return false;
     struct kin kin = lineage_relate(&group->lineage, primary->parent_history, &node->info);
     if (kin.kinship != KIN_FOREIGN && kin.kinship != KIN_UNKNOWN)
@@ -114,6 +118,14 @@ static void protect_replicas(struct group *group, const struct node *holder)
         node_order(primary, (struct order){.role = PARK, .drop_replicas = true});
 }
 
+/* Such a file lacks a second or two at most. If it was lost, the only keys are those that clients have written since.
+ */
+static bool has_loaded_its_file(const struct node *primary, const struct findings *findings)
+{
+    return primary->info.append_only && primary->info.keys > 0 &&
+           (findings->holder ? primary->info.keys >= findings->holder->info.keys / 2 : !findings->awaiting);
+}
+
 static void judge(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
@@ -128,14 +140,14 @@ static void judge(struct group *group)
         primary->stranger = true;
     } else if (may_be_stranger && findings.awaiting) {
         return;
-    } else if (primary->info.append_only && primary->info.keys > 0) {
+    } else if (!doubt->amnesia && has_loaded_its_file(primary, &findings)) {
         trust(group, "it has loaded its append-only file");
     } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading) ||
                group_due(group, doubt->restart_ms + settled_ms)) {
         trust(group, "it has been serving for a long time since");
     } else if (findings.holder) {
         protect_replicas(group, findings.holder);
-    } else if (findings.all_answered || (!findings.awaiting && primary->info.keys > 0)) {
+    } else if (!findings.awaiting && (findings.all_answered || primary->info.keys > 0)) {
         trust(group, "no node that answers holds anything that it lacks");
     } else if (!findings.awaiting) {
         doubt->probation = true;
@@ -143,10 +155,31 @@ static void judge(struct group *group)
     }
 }
 
+/* Members judge at different instants, and each from the nodes that it can reach. Until a replica has synced from the
+ * new process, another member's finding of amnesia overrules our trust: it shows as a parked primary. */
+static void reconsider_trust(struct group *group)
+{
+    struct doubt *doubt = &group->doubt;
+    if (!doubt->former_run_id[0])
+        return;
+    bool final = false;
+    FOR_EACH (node, group->nodes)
+        final |= node != group->primary && primary_is_trusted(group) && has_synced_from_primary(node);
+    if (!final && !node_is_parked(group->primary))
+        return;
+    if (!final) {
+        TEXT_SET(group->trusted_run_id, doubt->former_run_id);
+        TEXT_SET(group->lineage.current, doubt->former_history);
+        save_request(group->supervisor, group);
+    }
+    doubt->former_run_id[0] = '\0';
+}
+
 void restart_advance(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
     struct node *primary = group->primary;
+    reconsider_trust(group);
     if (!group->trusted_run_id[0] || primary_is_trusted(group) || primary->info_stamp <= group->switch_stamp ||
         primary->info.role != ROLE_PRIMARY || link_is_lost(&primary->link)) {
         end_judgement(group);

@@ -22,6 +22,9 @@ void succession_begin(struct group *group, struct node *node, const struct outco
         succession->since_ms = group_now(group);
     succession->node = node;
     succession->outcome = *outcome;
+    /* If the leader has not said which process it promoted, it was the one that we last saw, but never a stranger. */
+    if (!outcome->run_id[0])
+        TEXT_SET(succession->outcome.run_id, node->stranger ? "replaced" : node->info.run_id);
     TEXT_SET(succession->source, source ? source : "");
     succession->save = save_request(group->supervisor, group);
     if (node != group->primary)
@@ -66,6 +69,7 @@ static void change_primary(struct group *group, struct node *heir)
         node->healthy_ms = 0;
     }
     former->deposed = true;
+    TEXT_SET(former->deposed_history, group->lineage.current);
     heir->deposed = heir->stranger = false;
     heir->sdown_ms = heir->hello_ms = 0;
     group->primary = heir;
@@ -118,7 +122,7 @@ static void apply(struct group *group)
     group->switch_stamp = supervisor_stamp(group->supervisor);
     if (group->ballot.epoch <= outcome.epoch)
         group->ballot.lease_until_ms = 0;
-    TEXT_SET(group->trusted_run_id, heir->info.run_id);
+    TEXT_SET(group->trusted_run_id, outcome.run_id);
     hand_over_repairs(group, &outcome);
     group->failover = (struct failover){.rival_epoch = group->failover.rival_epoch};
     group->succession = (struct succession){0};

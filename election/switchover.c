@@ -10,10 +10,10 @@ enum {
     MAX_FAILBACK_DOUBLINGS = 6,
 };
 
-int64_t switchover_deadline_ms(const struct group *group)
+int64_t switchover_deadline_ms(const struct group *group, enum phase phase)
 {
-    int64_t limit_ms = group->failover.phase <= PHASE_STANDING ? group->supervisor->options.periods.election_timeout_ms
-                                                               : LONGEST_SWITCHOVER_MS;
+    int64_t limit_ms =
+        phase <= PHASE_STANDING ? group->supervisor->options.periods.election_timeout_ms : LONGEST_SWITCHOVER_MS;
     return group->switchover.ordered_ms + lesser(limit_ms, greater(group->settings.failover_timeout_ms, 2 * LEASE_MS));
 }
 
