@@ -1,0 +1,114 @@
+/* The writes that Sentinel loses. */
+#include "tests/unit/election/story.h"
+
+/* n2 is the heir, and the group has five keys. */
+static void begin(enum version version, enum persistence persistence, bool stock_acl)
+{
+    struct plan plan = plan_default();
+    plan.version = version;
+    plan.persistence = persistence;
+    plan.stock_acl = stock_acl;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    write_to("n1", 5);
+}
+
+static void isolate(const char *name, void (*change)(const char *, const char *))
+{
+    static const char *const others[] = {"a", "b", "c", "n2", "n3"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        change(name, others[i]);
+}
+
+START_TEST(a_switchover_waits_for_a_lagging_target)
+{
+    begin(_i % 2 ? REDIS_6 : REDIS_7, PERSIST_NOTHING, _i >= 2);
+    server("n2")->lag_us = 50 * MS;
+    write_to("n1", 2);
+    watcher_switch_over(watcher("a"), the_group(), NULL);
+    assert_settles_on("n2", 7);
+    assert_not_in_trace("wipes");
+}
+
+START_TEST(a_switchover_that_cannot_finish_leaves_the_primary_serving)
+{
+    begin(REDIS_7, PERSIST_NOTHING, _i);
+    cut("n1", "n2");
+    write_to("n1", 2);
+    watcher_switch_over(watcher("a"), the_group(), server("n2"));
+    pass_until("a: -failover-abort");
+    mend("n1", "n2");
+    assert_settles_on("n1", 7);
+}
+
+START_TEST(a_primary_that_restarts_empty_wipes_nobody)
+{
+    begin(_i ? REDIS_6 : REDIS_7, PERSIST_NOTHING, false);
+    server_stop(server("n1"), STOP_LOSE_DISK);
+    server_start(server("n1"));
+    assert_settles_on("n2", 5);
+}
+
+START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
+{
+    begin(REDIS_7, PERSIST_APPEND_ONLY, false);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(100);
+    server_start(server("n1"));
+    assert_settles_on("n1", 5);
+    assert_not_in_trace("+switch-master");
+}
+
+START_TEST(a_frozen_primary_wakes_to_a_pause)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    process_freeze(&server("n1")->process);
+    pass_ms(5000);
+    process_thaw(&server("n1")->process);
+    pass_until("n1: obeys");
+    ck_assert(!server_write(server("n1")));
+    assert_settles_on("n2", 5);
+}
+
+START_TEST(what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    isolate("n1", cut);
+    pass_ms(5000);
+    write_to("n1", 3);
+    isolate("n1", mend);
+    pass_ms(500);
+    ck_assert(!server_write(server("n1")));
+    assert_settles_on("n2", 5);
+    ck_assert_int_eq(writes_count(the_group()->salvaged), 3);
+    ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
+}
+
+START_TEST(a_group_of_nothing_but_replicas_heals)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    replication_place(server("n1"), (struct place){true, server("n2")});
+    assert_settles_on("n2", 5);
+}
+
+START_TEST(a_primary_that_dies_right_after_a_reset_is_replaced)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    server_stop(server("n1"), STOP_CRASH);
+    for (int i = 0; i < the_world()->plan.watchers; i++)
+        watcher_reset(the_world()->watchers[i], the_group());
+    assert_settles_on("n2", 5);
+}
+
+void unit_register(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, story_end);
+    tcase_add_loop_test(tests, a_switchover_waits_for_a_lagging_target, 0, 4);
+    tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);
+    tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
+    tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
+    tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
+    tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
+    tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
+    tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
+}

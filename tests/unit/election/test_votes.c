@@ -1,0 +1,116 @@
+#include "tests/unit/election/story.h"
+
+static void three_pickets(void)
+{
+    story_begin(plan_default());
+}
+
+START_TEST(a_vote_is_saved_before_it_is_granted)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    assert_trace("b: saved\n"
+                 "b: +vote-for-leader a epoch 1\n"
+                 "b: answers a: up, vote a in epoch 1\n");
+}
+
+START_TEST(a_vote_that_was_not_saved_is_not_granted)
+{
+    watcher("b")->disk_failures = 1;
+    ask("a", "b", INTENT_FAILOVER, 1);
+    assert_not_in_trace("+vote-for-leader");
+    assert_trace("b: save failed\n"
+                 "b: answers a: up, vote * in epoch 1, refused: cannot save\n");
+}
+
+START_TEST(an_epoch_has_one_vote_even_after_a_restart)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    watcher_kill(watcher("b"));
+    watcher_start(watcher("b"));
+    pass_ms(2000);
+    ask("c", "b", INTENT_FAILOVER, 1);
+    assert_trace("b: answers c: up, vote a in epoch 1, refused\n");
+}
+
+START_TEST(a_vote_is_a_lease_for_one_second)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    pass_ms(900);
+    ask("c", "b", INTENT_FAILOVER, 2);
+    assert_trace("b: answers c: up, vote a in epoch 1, refused\n");
+    pass_ms(200);
+    ask("c", "b", INTENT_FAILOVER, 3);
+    assert_trace("b: answers c: up, vote c in epoch 3\n");
+}
+
+START_TEST(asking_again_renews_a_lease_without_a_save)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    assert_trace("b: answers a: up, vote a in epoch 1\n");
+    pass_ms(800);
+    ask("a", "b", INTENT_FAILOVER, 1);
+    assert_not_in_trace("b: saved");
+    pass_ms(800);
+    ask("c", "b", INTENT_FAILOVER, 2);
+    assert_trace("b: answers c: up, vote a in epoch 1, refused\n");
+}
+
+START_TEST(only_its_holder_can_hand_a_lease_back)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    ask("c", "b", INTENT_RELEASE, 1);
+    ask("c", "b", INTENT_FAILOVER, 2);
+    assert_not_in_trace("vote c");
+    ask("a", "b", INTENT_RELEASE, 1);
+    ask("c", "b", INTENT_FAILOVER, 3);
+    assert_trace("b: answers c: up, vote c in epoch 3\n");
+}
+
+START_TEST(a_restart_does_not_cut_a_lease_short)
+{
+    ask("a", "b", INTENT_FAILOVER, 1);
+    watcher_kill(watcher("b"));
+    watcher_start(watcher("b"));
+    pass_ms(500);
+    ask("c", "b", INTENT_FAILOVER, 2);
+    assert_trace("b: answers c: up, vote a in epoch 1, refused\n");
+}
+
+START_TEST(a_minority_promotes_nobody_until_it_is_a_majority)
+{
+    watcher_kill(watcher("b"));
+    watcher_kill(watcher("c"));
+    server_stop(server("n3"), STOP_CRASH);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(10000);
+    assert_not_in_trace("promote");
+    assert_trace("a: +failover-blocked\n");
+    watcher_start(watcher("b"));
+    assert_settles_on("n2", 0);
+}
+
+START_TEST(another_leader_takes_over_when_the_first_dies)
+{
+    write_to("n1", 3);
+    server_stop(server("n3"), STOP_CRASH);
+    watcher_switch_over(watcher("a"), the_group(), NULL);
+    pass_until("n1: obeys a: park");
+    watcher_kill(watcher("a"));
+    pass_ms(2000);
+    ck_assert(server_is_writable(the_group()->reigning));
+    assert_settles_on(the_group()->reigning->process.name, 3);
+}
+
+void unit_register(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, three_pickets, story_end);
+    tcase_add_test(tests, a_vote_is_saved_before_it_is_granted);
+    tcase_add_test(tests, a_vote_that_was_not_saved_is_not_granted);
+    tcase_add_test(tests, an_epoch_has_one_vote_even_after_a_restart);
+    tcase_add_test(tests, a_vote_is_a_lease_for_one_second);
+    tcase_add_test(tests, asking_again_renews_a_lease_without_a_save);
+    tcase_add_test(tests, only_its_holder_can_hand_a_lease_back);
+    tcase_add_test(tests, a_restart_does_not_cut_a_lease_short);
+    tcase_add_test(tests, a_minority_promotes_nobody_until_it_is_a_majority);
+    tcase_add_test(tests, another_leader_takes_over_when_the_first_dies);
+}
