@@ -30,7 +30,7 @@ struct rewriter {
     char *path;
     char *last_text;
     struct plan plan;
-    bool written;
+    bool written, disk_full;
     struct error error;
 };
 
@@ -82,6 +82,7 @@ static void write_file(void *job)
         rewrite_text(&rewriter->plan, old.length ? buffer_slice(&old) : slice_of(rewriter->last_text), &new);
         rewriter->written = slice_equals(buffer_slice(&old), buffer_text(&new)) ||
                             file_replace(rewriter->path, buffer_slice(&new), 0600, error);
+        rewriter->disk_full = !rewriter->written && (errno == ENOSPC || errno == EDQUOT);
         free(rewriter->last_text);
         rewriter->last_text = memory_copy_text(buffer_text(&new));
     }
@@ -153,7 +154,9 @@ struct rewriter *rewriter_start(struct config *config, const struct ledger *ledg
         rewriter_note(rewriter, account->name);
     refresh(rewriter);
     write_file(rewriter);
-    if (rewriter->written)
+    if (rewriter->disk_full)
+        finish(rewriter);
+    if (rewriter->written || rewriter->disk_full)
         return rewriter;
     *error = rewriter->error;
     rewriter_close(rewriter);

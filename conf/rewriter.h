@@ -13,7 +13,8 @@ struct rewriter_hooks {
     void *context;
 };
 
-/* Rewrites the file once, and waits for that; null if it fails. Takes over config->text. */
+/* Rewrites the file once, and waits for that; null if it fails. A full disk only
+ * calls `ended`, and is tried again. Takes over config->text. */
 struct rewriter *rewriter_start(struct config *config, const struct ledger *ledger, const struct supervisor *supervisor,
                                 struct ev_loop *loop, const struct rewriter_hooks *hooks, struct error *error);
 

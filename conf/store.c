@@ -25,6 +25,7 @@ struct sync {
     store_done *done;
     void *context;
     bool needs_file;
+    bool flush;
     struct sync *prev, *next;
 };
 
@@ -128,15 +129,16 @@ static bool put_supervisor(struct store *store, int64_t current_epoch)
     return journal_put(store->journal, SUPERVISOR_KEY, json) && ledger_write(&store->ledger, store->journal);
 }
 
-/* One at a time, because a callback may cancel others. */
-static void call_due(struct store *store, const char *error)
+/* One at a time, because a callback may cancel others. A change that is in the state is safe, so only a flush fails
+ * with the file. */
+static void call_due(struct store *store, const char *state_error, const char *file_error)
 {
     while (store->due) {
         struct sync *first = store->due;
         struct sync sync = *first;
         DL_DELETE(store->due, first);
         free(first);
-        sync.done(sync.context, error);
+        sync.done(sync.context, sync.flush && file_error ? file_error : state_error);
     }
 }
 
@@ -183,7 +185,7 @@ static void on_rewrite_ended(void *context, int64_t revision, const char *error)
         journal_commit(store->journal, NULL, NULL);
     }
     move_all(&store->due, &store->in_rewrite);
-    call_due(store, error);
+    call_due(store, NULL, error);
 }
 
 static void start_rewriting(struct store *store, struct ev_loop *loop)
@@ -191,12 +193,12 @@ static void start_rewriting(struct store *store, struct ev_loop *loop)
     struct error error;
     struct rewriter_hooks hooks = {on_rewrite_began, on_rewrite_ended, store};
     store->rewriter = rewriter_start(store->config, &store->ledger, store->supervisor, loop, &hooks, &error);
-    if (store->rewriter) {
+    if (!store->rewriter) {
+        warn(store, "cannot be rewritten, so changes are kept in the state alone", error.message);
+        ledger_stop_rewriting(&store->ledger);
+    } else if (!store->rewrite_failing) {
         note_rewritten(store, store->ledger.revision);
-        return;
     }
-    warn(store, "cannot be rewritten, so changes are kept in the state alone", error.message);
-    ledger_stop_rewriting(&store->ledger);
 }
 
 bool store_start(struct store *store, struct supervisor *supervisor, struct ev_loop *loop,
@@ -235,7 +237,7 @@ static void on_saved(void *context, const char *error)
     if (store->rewriter && !error)
         rewriter_schedule(store->rewriter, store->before_rewrite != NULL);
     store->hooks.saved(store->hooks.context, error);
-    call_due(store, error);
+    call_due(store, error, NULL);
 }
 
 static void on_saved_without_disk(void *job)
@@ -261,7 +263,8 @@ void store_sync(struct store *store, bool flush, int64_t now_ms, store_done *don
 {
     struct sync *sync = memory_new(sizeof *sync);
     bool few = HASH_CNT(by_name, store->supervisor->groups) <= FEW_GROUPS && !store->rewrite_failing;
-    *sync = (struct sync){.done = done, .context = context, .needs_file = store->rewriter && (flush || few)};
+    *sync = (struct sync){
+        .done = done, .context = context, .needs_file = store->rewriter && (flush || few), .flush = flush};
     DL_APPEND(store->before_save, sync);
     supervisor_request_save(store->supervisor, NULL, now_ms);
 }

@@ -55,7 +55,8 @@ void store_note_removed(struct store *store, const struct group *group);
 void store_note_users(struct store *store, const char *const *lines, size_t count);
 
 /* Calls supervisor_request_save, so effects follow. `done` runs once all changes so far are in the state. It also
- * waits for sentinel.conf, if that is being kept current and there are few groups or `flush` is set (FLUSHCONFIG). */
+ * waits for sentinel.conf, if that is being kept current and there are few groups or `flush` is set (FLUSHCONFIG).
+ * Only a flush fails because that file could not be written. */
 void store_sync(struct store *store, bool flush, int64_t now_ms, store_done *done, void *context);
 
 /* Drops the calls that wait with this context, as when a client leaves. */

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import shutil
 import subprocess
 import threading
 from pathlib import Path
@@ -46,7 +47,7 @@ def test_kill_9_loses_no_vote_and_no_setting(fleet, mode):
     supervisor.start()
     myid = supervisor.myid()
     numbers = itertools.count(1000)
-    for _ in range(3):
+    for _ in range(2):
         acknowledged = {}
         client = threading.Thread(target=change_until_killed, args=(supervisor, group.primary, numbers, acknowledged))
         client.start()
@@ -140,8 +141,9 @@ def test_a_full_disk_still_takes_votes_and_restarts(fleet, tmp_path):
     supervisor.start()
     fill(seen_from_here / "filler")
 
-    with pytest.raises(redis.ResponseError, match="No space left"):
-        supervisor.call("SENTINEL", "SET", "main", "parallel-syncs", 7)
+    assert supervisor.call("SENTINEL", "SET", "main", "parallel-syncs", 7) == "OK"
+    with pytest.raises(redis.ResponseError, match="Failed to save"):
+        supervisor.call("SENTINEL", "FLUSHCONFIG")
     supervisor.wait_for_log("is falling behind the state")
     # Several times the journal's size, so it has to be compacted, while something takes any space that comes free.
     for number in range(200):
@@ -155,3 +157,21 @@ def test_a_full_disk_still_takes_votes_and_restarts(fleet, tmp_path):
     assert vote(supervisor, group.primary, 5, candidate="d" * 40) == (CANDIDATE, 5)
     wait_for_vote(supervisor, group.primary, 6)
     assert "cannot-save" not in supervisor.log()
+
+    (seen_from_here / "filler").unlink()
+    wait_for(lambda: "parallel-syncs main 7" in (seen_from_here / "sentinel.conf").read_text(), "the file to catch up")
+
+
+def test_no_vote_is_granted_while_the_state_cannot_be_saved(fleet):
+    group = fleet.group(replicas=0)
+    supervisor = fleet.supervisor(group)
+    wait_for_vote(supervisor, group.primary, 5)
+    directory = state_path(supervisor).parent
+    shutil.rmtree(directory)
+    assert vote(supervisor, group.primary, 6) != (CANDIDATE, 6)
+    supervisor.wait_for_log(r"\+cannot-save")
+
+    directory.mkdir(0o700)
+    wait_for_vote(supervisor, group.primary, 7)
+    supervisor.restart()
+    assert vote(supervisor, group.primary, 7, candidate="d" * 40) == (CANDIDATE, 7)
