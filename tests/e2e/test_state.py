@@ -24,8 +24,15 @@ def vote(supervisor, node, epoch, candidate=CANDIDATE):
     return tuple(supervisor.call("SENTINEL", "IS-MASTER-DOWN-BY-ADDR", *node.address, epoch, candidate)[1:])
 
 
-def wait_for_vote(supervisor, node, epoch):
-    wait_for(lambda: vote(supervisor, node, epoch) == (CANDIDATE, epoch), f"a vote in epoch {epoch}")
+def win_vote(supervisor, node, above=0):
+    """Asks in ever higher epochs, as a candidate does, and returns the one in which the vote was granted."""
+    epochs = itertools.count(above + 1)
+
+    def attempt():
+        epoch = next(epochs)
+        return vote(supervisor, node, epoch) == (CANDIDATE, epoch) and epoch
+
+    return wait_for(attempt, "a vote")
 
 
 def change_until_killed(supervisor, node, numbers, acknowledged):
@@ -150,12 +157,12 @@ def test_a_full_disk_still_takes_votes_and_restarts(fleet, tmp_path):
         supervisor.call("SENTINEL", "SET", "main", "auth-user", str(number).ljust(4000, "x"))
         fill(seen_from_here / "filler")
     supervisor.call("SENTINEL", "SET", "main", "auth-user", "")
-    wait_for_vote(supervisor, group.primary, 5)
+    epoch = win_vote(supervisor, group.primary)
 
     supervisor.restart()
     assert supervisor.primary(group)["parallel-syncs"] == "7"
-    assert vote(supervisor, group.primary, 5, candidate="d" * 40) == (CANDIDATE, 5)
-    wait_for_vote(supervisor, group.primary, 6)
+    assert vote(supervisor, group.primary, epoch, candidate="d" * 40) == (CANDIDATE, epoch)
+    win_vote(supervisor, group.primary, above=epoch)
     assert "cannot-save" not in supervisor.log()
 
     (seen_from_here / "filler").unlink()
@@ -165,13 +172,13 @@ def test_a_full_disk_still_takes_votes_and_restarts(fleet, tmp_path):
 def test_no_vote_is_granted_while_the_state_cannot_be_saved(fleet):
     group = fleet.group(replicas=0)
     supervisor = fleet.supervisor(group)
-    wait_for_vote(supervisor, group.primary, 5)
+    epoch = win_vote(supervisor, group.primary)
     directory = state_path(supervisor).parent
     shutil.rmtree(directory)
-    assert vote(supervisor, group.primary, 6) != (CANDIDATE, 6)
+    assert vote(supervisor, group.primary, epoch + 1) != (CANDIDATE, epoch + 1)
     supervisor.wait_for_log(r"\+cannot-save")
 
     directory.mkdir(0o700)
-    wait_for_vote(supervisor, group.primary, 7)
+    epoch = win_vote(supervisor, group.primary, above=epoch + 1)
     supervisor.restart()
-    assert vote(supervisor, group.primary, 7, candidate="d" * 40) == (CANDIDATE, 7)
+    assert vote(supervisor, group.primary, epoch, candidate="d" * 40) == (CANDIDATE, epoch)
