@@ -325,8 +325,8 @@ int64_t courier_work(struct courier *courier, int64_t now_ms)
 
 void courier_free(struct courier *courier)
 {
-    while (courier->parcels)
-        free_parcel(courier->parcels);
+    FOR_EACH_SAFE (parcel, courier->parcels)
+        free_parcel(parcel);
     free(courier->refreshing);
     outbox_free(&courier->outbox);
     endpoint_free(&courier->endpoint);

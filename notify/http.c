@@ -223,8 +223,9 @@ void http_free(struct http *http)
 {
     if (!http)
         return;
-    while (http->posts)
-        free_post(http->posts);
+    struct post *post, *next;
+    DL_FOREACH_SAFE (http->posts, post, next)
+        free_post(post);
     curl.multi_cleanup(http->multi);
     while (http->sockets)
         forget_socket(http, http->sockets);

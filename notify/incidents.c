@@ -61,16 +61,6 @@ static const struct node *find_node(const struct group *group, const struct addr
     return NULL;
 }
 
-/* Picket's own events end their payload with the reason. */
-static const char *reason_of(const struct event *event)
-{
-    if (event->reason || event_kinds[event->type].origin != PICKET)
-        return event->reason;
-    const char *name = event->group ? strstr(event->payload, event->group->name) : NULL;
-    const char *mark = strchr(name ? name + strlen(event->group->name) : event->payload, '#');
-    return mark ? mark + 1 : NULL;
-}
-
 /* A member serves many groups, and is reported once for all of them. */
 static const char *group_of(enum report_type type, const char *seen_in)
 {
@@ -96,7 +86,7 @@ static json_t *facts_of(const struct incidents *incidents, enum report_type type
         set_text(facts, "member_id", link->peer ? link->peer->id : NULL);
         set_text(facts, "zone", link->node ? node_zone(link->node) : NULL);
     }
-    set_text(facts, "reason", reason_of(event));
+    set_text(facts, "reason", event->reason);
     return facts;
 }
 
@@ -209,9 +199,8 @@ static void add_problem(struct incidents *incidents, const struct problem *model
     timer_advance(incidents->loop, &incidents->timer, clock_now_ms() + SETTLE_MS);
 }
 
-static void remove_problem(struct incidents *incidents, struct problem *problem)
+static void free_problem(struct problem *problem)
 {
-    HASH_DEL(incidents->problems, problem);
     json_decref(problem->facts);
     free(problem->group);
     free(problem);
@@ -260,7 +249,8 @@ static void end_problem(struct incidents *incidents, struct problem *problem, bo
         struct report report = report_on(problem, REPORT_RESOLVED);
         send_report(incidents, &report, json_incref(problem->facts), gone ? "is no longer watched" : NULL);
     }
-    remove_problem(incidents, problem);
+    HASH_DEL(incidents->problems, problem);
+    free_problem(problem);
 }
 
 enum standing {
@@ -437,9 +427,12 @@ void incidents_free(struct incidents *incidents)
 {
     if (!incidents)
         return;
-    struct problem *problem, *next;
-    HASH_ITER (hh, incidents->problems, problem, next)
-        remove_problem(incidents, problem);
+    struct problem *first = incidents->problems;
+    HASH_CLEAR(hh, incidents->problems);
+    for (struct problem *problem = first, *next; problem; problem = next) {
+        next = problem->hh.next;
+        free_problem(problem);
+    }
     ev_timer_stop(incidents->loop, &incidents->timer);
     free(incidents);
 }

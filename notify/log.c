@@ -202,7 +202,7 @@ void log_event(const struct event *event)
 {
     const struct event_kind *kind = &event_kinds[event->type];
     log_line(kind->level, "%s %s", kind->name, event->payload);
-    if (event->reason)
+    if (event->reason && kind->origin != PICKET)
         log_line(kind->level, "Reason: %s", event->reason);
 }
 

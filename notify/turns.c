@@ -42,9 +42,13 @@ static bool is_id(struct slice word, const char *id)
     return word.length == SHORT_ID && strncmp(word.data, id, SHORT_ID) == 0;
 }
 
+/* If the group has been removed, its members are most likely those of any other. */
 static const struct group *route_of(const struct turns *turns, const struct message *message)
 {
-    return message->route ? supervisor_find_group(turns->supervisor, slice_of(message->route)) : NULL;
+    if (!message->route)
+        return NULL;
+    const struct group *group = supervisor_find_group(turns->supervisor, slice_of(message->route));
+    return group ? group : turns->supervisor->groups;
 }
 
 /* Equal for groups with the same members, whose messages can share a note. */

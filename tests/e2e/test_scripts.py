@@ -54,7 +54,8 @@ def test_a_failover_runs_both_scripts_with_stocks_arguments(fleet, tmp_path):
 def test_pickets_own_events_run_no_script(fleet, tmp_path):
     record = script(tmp_path / "record", 'echo "$1" >> events')
     group = fleet.group(replicas=0)
-    picket = fleet.supervisor(group, quorum=1, down_after_ms=300, config=[f"sentinel notification-script main {record}"])
+    picket = fleet.supervisor(group, quorum=1, down_after_ms=300,
+                              config=[f"sentinel notification-script main {record}"])
     group.primary.kill()
     picket.wait_for_log(r"\+failover-blocked")
     notify(picket)
