@@ -2,12 +2,15 @@
 
 import hashlib
 import itertools
+import re
 import signal
 import subprocess
 
 import pytest
+from redis.sentinel import Sentinel
 
-from fleet import STOCK, TIMEOUT_S, Host, wait_for
+from fleet import NEVER_MS, STOCK, TIMEOUT_S, Host, wait_for
+from fleet.fleet import ROOT
 from fleet.servers import record
 from fleet.wire import CLOSED, OK, PONG, error
 
@@ -53,6 +56,22 @@ def test_user_lines_limit_commands_and_channels_and_refusals_are_logged(fleet):
     assert app.read() == CLOSED
     assert admin.inline("ACL DELUSER admin") == 1
     assert admin.read() == CLOSED
+
+
+def test_the_manuals_users_are_enough_to_find_a_primary_and_to_fail_over(fleet):
+    users = re.findall(r"^    (user .*)", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+    group = fleet.group(replicas=1)
+    config = [*users, "sentinel sentinel-user peer", "sentinel sentinel-pass votes"]
+    for _ in range(2):
+        picket = fleet.supervisor(group, config=config, down_after_ms=NEVER_MS, start=False)
+        picket.username, picket.password = "admin", "secret"
+        picket.start()
+    group.wait_until_settled()
+    replica = group.replicas[0]
+    group.primary.kill()
+    client = Sentinel([picket.address], sentinel_kwargs={"username": "app", "password": "lookup"})
+    wait_for(lambda: client.discover_master("main") == replica.address, "the new primary")
+    assert picket.call("ACL", "LOG") == []
 
 
 def test_users_made_by_command_survive_a_restart_and_a_rollback(fleet):

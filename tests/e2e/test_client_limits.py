@@ -1,5 +1,6 @@
 """The limits on clients in docs/limits.md. No client may take the memory, descriptors or time that a failover needs."""
 
+import contextlib
 import random
 import resource
 import select
@@ -15,17 +16,17 @@ FULL = error("ERR max number of clients reached")
 MIB = 1 << 20
 
 
-def start_capped(fleet, **options):
-    """A Picket that aborts if it allocates 32 MiB more than it needs at rest."""
+def start_capped(fleet, cap_mib=32, **options):
+    """A Picket that aborts if it allocates that much more than it needs at rest."""
     picket = fleet.supervisor(start=False, **options)
     # AddressSanitizer maps terabytes, so there its own limit on resident memory stands in for the kernel's.
-    picket.env["ASAN_OPTIONS"] += ":quarantine_size_mb=1:hard_rss_limit_mb=160"
+    picket.env["ASAN_OPTIONS"] += f":quarantine_size_mb=1:hard_rss_limit_mb={128 + 2 * cap_mib}"
     picket.start()
     picket.call("SENTINEL", "FLUSHCONFIG")
     at_rest = int(Path(f"/proc/{picket.pid}/status").read_text().split("VmData:")[1].split()[0]) * 1024
     picket.sanitized = at_rest > 1 << 40
     if not picket.sanitized:
-        resource.prlimit(picket.pid, resource.RLIMIT_DATA, (at_rest + 32 * MIB,) * 2)
+        resource.prlimit(picket.pid, resource.RLIMIT_DATA, (at_rest + cap_mib * MIB,) * 2)
     return picket
 
 
@@ -88,6 +89,27 @@ def test_a_subscriber_that_does_not_read_is_dropped(fleet):
     for _ in range(10):
         assert operator.call("SENTINEL", "SET", "main", *["quorum", 2] * 100) == OK  # 100 events, 256 times each
     assert picket.info().items() >= {"pubsub_patterns": "0", "client_output_buffer_limit_disconnections": "1"}.items()
+
+
+def test_users_and_the_size_of_a_reply_are_bounded(fleet, tmp_path):
+    (tmp_path / "users.acl").touch()
+    wire = fleet.wire(start_capped(fleet, cap_mib=48, config=[f"aclfile {tmp_path}/users.acl"]))
+    for i in range(1023):
+        assert wire.call("ACL", "SETUSER", i, "&" + "x" * 11000) == OK
+    assert "at most 1024 users" in wire.call("ACL", "SETUSER", "one-more").value
+    assert "would exceed 10 MiB" in wire.call("ACL", "LIST").value
+    assert wire.call("PING") == PONG
+
+
+def test_many_greedy_clients_share_one_budget(fleet):
+    picket = start_capped(fleet, cap_mib=360)
+    modest = fleet.wire(picket)
+    unfinished = encode("PING", "x" * 1_000_000)[:-2]
+    for _ in range(420):
+        with contextlib.suppress(ConnectionError):
+            fleet.wire(picket).send(unfinished)
+    wait_for(lambda: int(picket.info()["client_output_buffer_limit_disconnections"]) > 100, "the excess to be dropped")
+    assert modest.call("PING") == PONG
 
 
 def test_peers_are_admitted_when_clients_are_not(fleet):

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import resource
 import socket
 
 from fleet import holds_for, wait_for
@@ -72,6 +73,20 @@ def test_pipelined_changes_are_answered_in_order_and_are_on_disk_by_then(fleet):
     picket.restart()
     assert {each["name"]: each["quorum"] for each in map(record, picket.call("SENTINEL", "MASTERS"))} == dict.fromkeys(
         names, "7")
+
+
+def test_a_change_that_cannot_be_saved_stays_in_effect_and_the_reply_says_so(fleet):
+    picket = fleet.supervisor()
+    wire = fleet.wire(picket)
+    monitor(fleet, wire)
+    limits = resource.prlimit(picket.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(picket.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    assert wire.inline("SENTINEL SET main quorum 1") == error("ERR Failed to save config file. Check server logs.")
+    assert picket.primary("main")["quorum"] == "1"
+    assert "cannot save its state" in wire.inline("SENTINEL CKQUORUM main").value
+    resource.prlimit(picket.pid, resource.RLIMIT_FSIZE, limits)
+    wait_for(lambda: wire.inline("SENTINEL FLUSHCONFIG") == OK, "saving to work again")
+    assert wire.inline("SENTINEL CKQUORUM main").value.endswith("can be reached")
 
 
 def test_a_client_that_closes_its_half_still_gets_a_reply_that_waits_for_the_disk(fleet):

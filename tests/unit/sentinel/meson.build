@@ -1,3 +1,4 @@
 units = {
+  'acl': [commands_dep],
   'arguments': [daemon_dep],
 }
