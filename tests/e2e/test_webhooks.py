@@ -84,7 +84,8 @@ def test_one_message_outlives_a_dead_receiver_and_the_death_of_every_picket(flee
     for picket in pickets:
         picket.spawn()
 
-    receiver.wait("node.down")  # it follows the failover in every member's queue
+    receiver.wait("failover.completed")
+    receiver.wait("node.down")  # it is in every queue too, before or after
     holds_for(lambda: len(of_type(receiver, "failover.completed")) == 1, "exactly one message", ALL_TURNS_S)
 
 
