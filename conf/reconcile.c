@@ -189,6 +189,8 @@ static void merge_topology(struct merge *merge, struct group_config *group, stru
     bool operators_word = !group->has_epoch || !merge->ledger->rewriting;
     share_vote(&group->record, &group->saved);
     group->record.hold_until_unix_ms = group->saved.hold_until_unix_ms;
+    roster_free(&group->record.roster);
+    roster_copy(&group->record.roster, &group->saved.roster);
     if (group->record.config_epoch > group->saved.config_epoch) {
         config_note(merge->config,
                     "Primary of %s: believing the file (%s), whose epoch %" PRId64 " is above the saved %" PRId64,

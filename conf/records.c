@@ -58,6 +58,13 @@ static const struct field member_fields[] = {
     TEXT(member_record, "id", id),
     ADDRESS(member_record, "address", address),
     BOOL(member_record, "forgotten", forgotten),
+    BOOL(member_record, "replaced", replaced),
+    {0},
+};
+
+static const struct field roster_fields[] = {
+    TEXT(roster_entry, "id", id),
+    BOOL(roster_entry, "retired", retired),
     {0},
 };
 
@@ -80,6 +87,9 @@ static const struct field group_fields[] = {
     LIST(group_record, "forks", lineage.forks, lineage.fork_count, MAX_FORKS, fork_fields),
     LIST(group_record, "replicas", replicas, replica_count, MAX_REPLICAS + 1, replica_fields),
     LIST(group_record, "members", members, member_count, MAX_MEMBERS, member_fields),
+    INTEGER(group_record, "roster_number", roster.number, 0, MAX_EPOCH / 2 - 1),
+    TEXT(group_record, "roster_pending", roster.pending),
+    LIST(group_record, "roster", roster.entries, roster.entry_count, MAX_MEMBERS + MAX_RETIRED, roster_fields),
     {0},
 };
 

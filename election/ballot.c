@@ -199,6 +199,17 @@ static enum refusal compare_configurations(struct group *group, const struct que
                                                                                              : REFUSAL_UNKNOWN;
 }
 
+static enum refusal compare_rosters(struct group *group, const struct question *question)
+{
+    struct member *asker = member_find(group, question->asker);
+    bool is_behind = question->detailed && question->roster_stage < roster_stage(&group->roster);
+    if (asker && is_behind)
+        asker->roster_owed = true;
+    bool is_out = roster_has_retired(&group->roster, question->asker) ||
+                  (!question->detailed && question->asker[0] && strcmp(question->asker, group->roster.pending) == 0);
+    return is_behind || is_out ? REFUSAL_RETIRED : REFUSAL_NONE;
+}
+
 /* A question tells the asker's own opinion. If we do not share it yet, we look for ourselves. */
 static void hear(struct group *group, const struct question *question)
 {
@@ -231,6 +242,8 @@ void ballot_question(struct supervisor *supervisor, const struct question *quest
     group_touch(group);
     answer.refusal = compare_configurations(group, question, &answer.down);
     answer.down &= !answer.refusal;
+    if (!answer.refusal)
+        answer.refusal = compare_rosters(group, question);
     if (question->intent == INTENT_RELEASE)
         take_back(group, question);
     else if (answer.down)

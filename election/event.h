@@ -79,6 +79,7 @@ enum event_origin {
     X(EVENT_HOLD, "+hold", LEVEL_WARNING, PICKET, "The operator has stopped automatic failover for a time.") \
     X(EVENT_HOLD_OVER, "-hold", LEVEL_WARNING, PICKET, "The hold was released, or has expired.") \
     X(EVENT_FORGOTTEN, "+forgotten", LEVEL_NOTICE, PICKET, "A replica or a member was dropped.") \
+    X(EVENT_RETIRED, "+retired", LEVEL_WARNING, PICKET, "A member that was replaced no longer counts.") \
     X(EVENT_WOULD, "+would-act", LEVEL_WARNING, PICKET, "What an observer would do now.") \
     X(EVENT_NO_MAJORITY, "+no-majority", LEVEL_WARNING, PICKET, "Too few supervisors are reachable for a failover.") \
     X(EVENT_NO_MAJORITY_OVER, "-no-majority", LEVEL_WARNING, PICKET, "Enough are back.") \

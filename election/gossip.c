@@ -92,6 +92,10 @@ void gossip_receive(struct supervisor *supervisor, const struct input *input)
     struct group *group = supervisor_find_group(supervisor, hello.group);
     if (!group || (via && !member_find(group, hello.id) && may_be_foreign(via)))
         return;
+    if (roster_has_retired(&group->roster, hello.id)) {
+        roster_hear_retired(group, hello.id);
+        return;
+    }
     struct member *member = member_meet(group, &hello, input->hello.trusted);
     if (!member)
         return;

@@ -29,6 +29,7 @@ void group_free(struct group *group)
         free(member);
     group_settings_free(&group->settings);
     lineage_free(&group->lineage);
+    roster_free(&group->roster);
     free(group->name);
     free(group);
 }
@@ -82,6 +83,8 @@ static void finish_reset(struct group *group)
     FOR_EACH_SAFE (node, group->nodes)
         if (node->forgotten && may_drop)
             group_drop_replica(node, "the primary has not listed it since SENTINEL RESET");
+    if (may_shrink)
+        roster_drop_unmet(&group->roster, NULL);
     if (may_shrink && may_drop)
         group->reset_ms = 0;
 }
@@ -100,6 +103,7 @@ static void decide(struct group *group)
     doubt_advance(group);
     opinions_advance(group);
     finish_reset(group);
+    roster_advance(group);
     failback_advance(group);
     campaign_advance(group);
     failover_advance(group);

@@ -5,6 +5,7 @@
 #include "election/node.h"
 #include "election/outcome.h"
 #include "election/peer.h"
+#include "election/roster.h"
 #include "election/settings.h"
 
 #include <uthash.h>
@@ -118,6 +119,16 @@ struct repair {
     int64_t salvaged_offset;
 };
 
+/* This supervisor's part in the next change of the roster. */
+struct retiring {
+    char subject[ID_SIZE]; /* whom it would retire or readmit */
+    int64_t subject_ms;    /* since when, or 0 */
+    int64_t asked_ms;
+    uint64_t save; /* nothing is said about the roster before this save is done */
+    char returned[ID_SIZE];
+    int64_t returned_ms;
+};
+
 /* A new primary that is being saved before anyone is told. */
 struct succession {
     struct node *node; /* null if there is none */
@@ -152,6 +163,8 @@ struct group {
     struct switchover switchover;
     struct repair repair;
     struct succession succession;
+    struct roster roster;
+    struct retiring retiring;
 
     int64_t added_ms;
     bool blank; /* it began with no saved state, and the peers have not been heard yet */

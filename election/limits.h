@@ -10,6 +10,7 @@ enum {
     MAX_GROUP_NAME = 256,
     MAX_REPLICAS = 128, /* per group */
     MAX_MEMBERS = 64,   /* other supervisors per group */
+    MAX_RETIRED = 16,   /* remembered per group */
     MAX_PEERS = 1024,   /* other supervisors in all */
     MAX_ALIASES = 4,    /* further addresses of one node */
     MAX_FORKS = 8,      /* remembered changes of replication id per group */

@@ -66,7 +66,8 @@ struct member *member_add(struct group *group, const char *id, const struct addr
     peer->down_after_ms = lesser(peer->down_after_ms, group->settings.down_after_ms);
     struct member *member = memory_new(sizeof *member);
     member->peer = peer;
-    member->joined_ms = group_now(group);
+    member->roster_owed = roster_stage(&group->roster) > 0;
+    roster_drop_unmet(&group->roster, id);
     DL_APPEND(group->members, member);
     return member;
 }
@@ -170,6 +171,8 @@ struct member *member_meet(struct group *group, const struct hello *hello, bool 
         group->limit_reported = true;
         return NULL;
     }
+    if (!member->forgotten)
+        member->newcomer_ms = group_now(group);
     member->forgotten = false;
     member->hello_ms = group->primary->hello_ms = 0;
     announce(group, EVENT_PEER, &member->peer->link);
@@ -193,6 +196,7 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
     question->intent = intent;
     question->detailed = member->peer->picket;
     question->config_epoch = group->config_epoch;
+    question->roster_stage = roster_stage(&group->roster);
     question->down = group->doubt.cause != CAUSE_NONE;
     TEXT_SET(question->asker, supervisor->options.id);
     TEXT_SET(question->group, group->name);
@@ -206,7 +210,7 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
 
 struct strength group_strength(const struct group *group)
 {
-    struct strength strength = {.voters = 1, .usable = !group->supervisor->cannot_save};
+    struct strength strength = {.voters = 1 + roster_unmet(&group->roster), .usable = !group->supervisor->cannot_save};
     FOR_EACH (member, group->members) {
         strength.voters++;
         strength.usable += !member->sdown_ms && member->refusal != REFUSAL_CANNOT_SAVE;

@@ -22,7 +22,7 @@ static const struct {
     [REFUSAL_STARTING] = {"starting", "has only just started"},
     [REFUSAL_CANNOT_SAVE] = {"cannot-save", "cannot save its state"},
     [REFUSAL_HELD] = {"held", "has a hold on the group"},
-    [REFUSAL_RETIRED] = {"retired", "has retired the asker"},
+    [REFUSAL_RETIRED] = {"retired", "has retired the asker, or has a newer list of members"},
     [REFUSAL_OBSERVER] = {"observer", "only observes"},
 };
 
@@ -56,8 +56,8 @@ void question_format(const struct question *question, struct question_words *out
     out->count = 4;
     if (!question->detailed)
         return;
-    text_format(out->details, sizeof out->details, "%s %" PRId64 " %d", intent_words[question->intent],
-                question->config_epoch, question->down);
+    text_format(out->details, sizeof out->details, "%s %" PRId64 " %d %" PRId64, intent_words[question->intent],
+                question->config_epoch, question->down, question->roster_stage);
     out->words[out->count++] = slice_of(out->details);
     out->words[out->count++] = slice_of(question->group);
 }
@@ -72,6 +72,8 @@ static bool parse_question_details(struct slice details, struct question *questi
     if (intent == COUNT_OF(intent_words) ||
         !count_parse(slice_cut(&details, ' '), MAX_EPOCH, &question->config_epoch) ||
         !count_parse(slice_cut(&details, ' '), 1, &down))
+        return false;
+    if (details.length > 0 && !count_parse(slice_cut(&details, ' '), MAX_EPOCH, &question->roster_stage))
         return false;
     question->detailed = true;
     question->intent = question->asker[0] ? (enum intent)intent : INTENT_OPINION;

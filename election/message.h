@@ -33,7 +33,7 @@ enum refusal {
     REFUSAL_STARTING,    /* just started */
     REFUSAL_CANNOT_SAVE, /* the disk refused the vote */
     REFUSAL_HELD,        /* the operator holds the group */
-    REFUSAL_RETIRED,     /* the asker is not a member */
+    REFUSAL_RETIRED,     /* the asker is retired, or its roster is out of date */
     REFUSAL_OBSERVER,    /* this process only watches */
 };
 
@@ -46,6 +46,7 @@ struct question {
     char group[MAX_GROUP_NAME + 1];
     int64_t config_epoch;
     bool down; /* the asker's own opinion */
+    int64_t roster_stage;
 };
 
 struct answer {

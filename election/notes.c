@@ -5,16 +5,19 @@
 
 #include <inttypes.h>
 
-void note_send(struct group *group, const char *kind, const char *text)
+void note_send_to(struct group *group, struct member *member, const char *kind, struct slice text)
 {
     struct supervisor *supervisor = group->supervisor;
-    if (supervisor->options.observe)
-        return;
-    char *message = memory_format("picket %s %s %.*s @ %s", kind, supervisor->options.id, MAX_NOTE, text, group->name);
-    effect_keep(supervisor, message);
-    FOR_EACH (member, group->members)
+    char *message =
+        memory_format("picket %s %s %.*s @ %s", kind, supervisor->options.id, (int)text.length, text.data, group->name);
+    effect_add(supervisor, EFFECT_PUBLISH, &member->peer->link)->text = effect_keep(supervisor, message);
+}
+
+void note_send(struct group *group, const char *kind, const char *text)
+{
+    FOR_EACH (member, group->supervisor->options.observe ? NULL : group->members)
         if (member->peer->picket && member->peer->link.state == LINK_UP)
-            effect_add(supervisor, EFFECT_PUBLISH, &member->peer->link)->text = message;
+            note_send_to(group, member, kind, (struct slice){text, strnlen(text, MAX_NOTE)});
 }
 
 int group_turn(const struct group *group)
@@ -93,18 +96,21 @@ bool note_receive(struct supervisor *supervisor, struct slice message)
     if (kind.length > MAX_NOTE || !id_parse(slice_cut(&message, ' '), sender))
         return true;
     const char *joint = memmem(message.data, message.length, " @ ", 3);
-    if (!joint || joint - message.data > MAX_NOTE)
+    if (!joint)
         return true;
     struct slice text = {message.data, (size_t)(joint - message.data)};
     struct group *group =
         supervisor_find_group(supervisor, (struct slice){joint + 3, message.length - text.length - 3});
-    if (!group || !member_find(group, sender))
+    struct member *member = group ? member_find(group, sender) : NULL;
+    if (!member)
         return true;
     if (slice_equals(kind, "fork"))
         read_fork(group, text);
     else if (slice_equals(kind, "switch"))
         read_switch(group, sender, text);
-    else
+    else if (slice_equals(kind, "members"))
+        roster_receive(group, member, text);
+    else if (text.length <= MAX_NOTE)
         pass_on(group, kind, text);
     return true;
 }

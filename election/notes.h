@@ -17,6 +17,7 @@ int group_turn(const struct group *group);
 /* The rest is for the core. */
 
 void note_send(struct group *group, const char *kind, const char *text);
+void note_send_to(struct group *group, struct member *member, const char *kind, struct slice text);
 
 /* False if the message is no note. */
 bool note_receive(struct supervisor *supervisor, struct slice message);

@@ -21,11 +21,19 @@ struct member {
     struct member *prev, *next;
     bool forgotten; /* by SENTINEL RESET: not listed, but still counted */
     int64_t sdown_ms;
-    int64_t joined_ms;
     int64_t heard_ms; /* its last hello, or 0 */
     int64_t heard_config_epoch;
     bool conflicts;   /* that hello named another node of the group in our epoch */
     int64_t hello_ms; /* ours to it */
+
+    int64_t newcomer_ms; /* when its first hello came; 0 if it was known before this process started */
+    bool has_replaced;   /* as a newcomer, it has taken another's place */
+    bool replaced;       /* it is down, and a newcomer has taken its place */
+    bool roster_owed;
+    int64_t roster_ms; /* of its last note on the roster, which said the following */
+    int64_t roster_stage;
+    bool shares_pending;
+    bool sees_subject;
 
     bool says_down;
     int64_t opinion_ms;      /* of its last answer since the doubt began, or 0 */

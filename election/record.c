@@ -20,6 +20,7 @@ static void take_members(const struct group *group, struct group_record *record)
     FOR_EACH (member, group->members) {
         struct member_record *entry = &record->members[record->member_count++];
         *entry = (struct member_record){.address = member->peer->link.address, .forgotten = member->forgotten};
+        entry->replaced = member->replaced;
         TEXT_SET(entry->id, member->peer->id);
     }
 }
@@ -39,6 +40,7 @@ void group_record_take(const struct group *group, struct group_record *record)
     if (group_is_held(group))
         record->hold_until_unix_ms = group->hold_until_ms + group->supervisor->options.unix_offset_ms;
     lineage_copy(&record->lineage, &group->lineage);
+    roster_copy(&record->roster, &group->roster);
     take_nodes(group, primary, record);
     take_members(group, record);
 }
@@ -46,6 +48,7 @@ void group_record_take(const struct group *group, struct group_record *record)
 void group_record_free(struct group_record *record)
 {
     lineage_free(&record->lineage);
+    roster_free(&record->roster);
     free(record->replicas);
     free(record->members);
     *record = (struct group_record){0};
@@ -72,11 +75,14 @@ static void restore_members(struct group *group, const struct group_record *reco
 {
     for (size_t i = 0; i < record->member_count; i++) {
         const struct member_record *entry = &record->members[i];
-        if (member_find(group, entry->id) || strcmp(entry->id, group->supervisor->options.id) == 0)
+        if (member_find(group, entry->id) || roster_has_retired(&group->roster, entry->id) ||
+            strcmp(entry->id, group->supervisor->options.id) == 0)
             continue;
         struct member *member = member_add(group, entry->id, &entry->address);
-        if (member)
+        if (member) {
             member->forgotten = entry->forgotten;
+            member->replaced = entry->replaced;
+        }
         if (entry->forgotten)
             group->reset_ms = group_now(group);
     }
@@ -94,6 +100,7 @@ void group_restore(struct group *group, const struct group_record *record)
     if (record->hold_until_unix_ms > 0)
         group->hold_until_ms = lesser(record->hold_until_unix_ms, MAX_EPOCH) - supervisor->options.unix_offset_ms;
     lineage_copy(&group->lineage, &record->lineage);
+    roster_copy(&group->roster, &record->roster);
     restore_nodes(group, record);
     restore_members(group, record);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "election/lineage.h"
+#include "election/roster.h"
 
 struct group;
 
@@ -15,6 +16,7 @@ struct member_record {
     char id[ID_SIZE];
     struct address address;
     bool forgotten;
+    bool replaced;
 };
 
 /* Owns its arrays. All zeros but the primary is a group that nothing is known about. */
@@ -31,6 +33,7 @@ struct group_record {
     size_t replica_count;
     struct member_record *members;
     size_t member_count;
+    struct roster roster;
 };
 
 /* Addresses are as configured or discovered: a name stays a name. */
