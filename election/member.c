@@ -66,6 +66,7 @@ struct member *member_add(struct group *group, const char *id, const struct addr
     peer->down_after_ms = lesser(peer->down_after_ms, group->settings.down_after_ms);
     struct member *member = memory_new(sizeof *member);
     member->peer = peer;
+    member->joined_ms = group_now(group);
     member->roster_owed = roster_stage(&group->roster) > 0;
     roster_drop_unmet(&group->roster, id);
     DL_APPEND(group->members, member);

@@ -21,6 +21,7 @@ struct member {
     struct member *prev, *next;
     bool forgotten; /* by SENTINEL RESET: not listed, but still counted */
     int64_t sdown_ms;
+    int64_t joined_ms;
     int64_t heard_ms; /* its last hello, or 0 */
     int64_t heard_config_epoch;
     bool conflicts;   /* that hello named another node of the group in our epoch */
