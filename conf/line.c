@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <strings.h>
 #include <zlib.h>
 
 #define MARK_PREFIX "# Leave this line: it lets Picket tell edits from its own changes. "
@@ -98,7 +99,7 @@ static void classify_plain(struct line *line, struct slice name)
         line->values_needed = 1;
         line->usage = "include <path>";
     } else {
-        line->kind = slice_equals_nocase(name, "sentinel") || directive_is_ignored(name) ? LINE_IGNORED : LINE_UNKNOWN;
+        line->kind = directive_is_ignored(name) ? LINE_IGNORED : LINE_UNKNOWN;
     }
 }
 
@@ -136,7 +137,10 @@ static bool find_comment(struct line *line, struct slice rest, size_t *name_word
                                        : error_set(error, "the line has more than %d words", MAX_LINE_WORDS);
         if (count == 0) {
             sentinel = slice_equals_nocase(buffer_slice(&word), "sentinel");
-            classify_plain(line, buffer_slice(&word));
+            if (sentinel)
+                line->kind = LINE_IGNORED; /* alone, it is the data server's flag */
+            else
+                classify_plain(line, buffer_slice(&word));
             *name_words = 1;
         } else if (count == 1 && sentinel) {
             classify_sentinel(line, buffer_slice(&word));
@@ -199,10 +203,12 @@ static size_t edit_distance(struct slice typed, struct slice known)
 
 static void consider(struct guess *guess, const char *prefix, struct slice known)
 {
-    size_t distance = edit_distance(guess->typed, known);
-    /* A name that was cut short, as down-after often is. */
-    if (guess->typed.length >= 8 && distance > 2 && distance + guess->typed.length == known.length)
-        distance = 2;
+    struct slice typed = guess->typed;
+    size_t gap = typed.length > known.length ? typed.length - known.length : known.length - typed.length;
+    /* As down-after often is. */
+    bool cut_short =
+        typed.length >= 8 && known.length > typed.length && !strncasecmp(typed.data, known.data, typed.length);
+    size_t distance = cut_short ? least(gap, 2) : gap < guess->distance ? edit_distance(typed, known) : gap;
     if (distance >= guess->distance)
         return;
     guess->distance = distance;

@@ -188,6 +188,7 @@ static void merge_topology(struct merge *merge, struct group_config *group, stru
     struct address filed_primary = group->record.primary;
     bool operators_word = !group->has_epoch || !merge->ledger->rewriting;
     share_vote(&group->record, &group->saved);
+    group->record.blank = group->saved.blank;
     group->record.hold_until_unix_ms = group->saved.hold_until_unix_ms;
     roster_free(&group->record.roster);
     roster_copy(&group->record.roster, &group->saved.roster);

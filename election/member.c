@@ -272,8 +272,8 @@ static void end_blankness(struct group *group)
     if (group->ballot.epoch < group->supervisor->current_epoch) {
         group->ballot.epoch = group->supervisor->current_epoch;
         group->ballot.leader[0] = '\0';
-        save_request(group->supervisor, group);
     }
+    save_request(group->supervisor, group);
 }
 
 void members_advance(struct group *group)

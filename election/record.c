@@ -34,6 +34,7 @@ void group_record_take(const struct group *group, struct group_record *record)
         .primary_priority = primary->info.priority,
         .config_epoch = group_newest_epoch(group),
         .vote_epoch = group->ballot.epoch,
+        .blank = group->blank,
     };
     TEXT_SET(record->primary_run_id, heir ? group->succession.outcome.run_id : group->trusted_run_id);
     TEXT_SET(record->vote_leader, group->ballot.leader);

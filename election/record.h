@@ -28,6 +28,7 @@ struct group_record {
     int64_t vote_epoch;
     char vote_leader[ID_SIZE];  /* empty if unknown, as in a stock file */
     int64_t hold_until_unix_ms; /* 0 if there is no hold */
+    bool blank;                 /* saved before the peers were heard, so earlier votes may be missing */
     struct lineage lineage;
     struct replica_record *replicas;
     size_t replica_count;

@@ -171,7 +171,7 @@ struct group *supervisor_add_group(struct supervisor *supervisor, const char *na
     group->serial = ++supervisor->serials;
     group->supervisor = supervisor;
     group->added_ms = supervisor->now_ms;
-    group->blank = !remembered;
+    group->blank = !remembered || record->blank;
     group_settings_copy(&group->settings, settings);
     group_restore(group, record);
     directory_add(group);

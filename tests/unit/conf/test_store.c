@@ -21,8 +21,7 @@
     "sentinel monitor g 10.0.0.2 1 2\nsentinel config-epoch g 5\nsentinel leader-epoch g 6\n" \
     "sentinel known-replica g 10.0.0.1 1\nsentinel known-replica g 10.0.0.3 1\n" PEER_A PEER_B
 
-static const int64_t NOW = CLOCK_ORIGIN_MS;
-
+static int64_t now_ms = CLOCK_ORIGIN_MS;
 static struct error error;
 static struct ev_loop *loop;
 static struct config *config;
@@ -45,7 +44,7 @@ static void on_saved(void *context, const char *failure)
 {
     (void)context;
     ck_assert_pstr_eq(failure, NULL);
-    supervisor_step(supervisor, &(struct input){.type = INPUT_SAVED, .ok = true}, NOW);
+    supervisor_step(supervisor, &(struct input){.type = INPUT_SAVED, .ok = true}, now_ms);
     carry_out();
 }
 
@@ -84,11 +83,11 @@ static void restart(void)
     struct supervisor_options options = {.announce_port = 1};
     periods_init(&options.periods);
     TEXT_SET(options.id, config->id);
-    supervisor = supervisor_new(&options, config->current_epoch, 1, NOW);
+    supervisor = supervisor_new(&options, config->current_epoch, 1, now_ms);
     for (struct group_config *group = config->groups; group; group = group->hh.next) {
         store_settle(store, group, saved_primary_answers);
         ck_assert(supervisor_add_group(supervisor, group->name, &group->settings, &group->record, group->remembered,
-                                       NOW, &error));
+                                       now_ms, &error));
     }
     for (size_t i = 0; i < config->notes.count; i++)
         buffer_format(&notes, "%s\n", config->notes.items[i]);
@@ -137,7 +136,7 @@ static void on_synced(void *context, const char *failure)
 static void sync_all(void)
 {
     bool synced = false;
-    store_sync(store, true, NOW, on_synced, &synced);
+    store_sync(store, true, now_ms, on_synced, &synced);
     carry_out();
     while (!synced)
         ev_run(loop, EVRUN_ONCE);
@@ -166,14 +165,14 @@ static void monitor(const char *name, uint16_t port)
     config_default_settings(&settings);
     settings.quorum = 3;
     struct group_record record = {.primary = {"10.0.0.9", port}};
-    store_note_added(store, supervisor_add_group(supervisor, name, &settings, &record, false, NOW, &error));
+    store_note_added(store, supervisor_add_group(supervisor, name, &settings, &record, false, now_ms, &error));
     sync_all();
 }
 
 static void remove_group(const char *name)
 {
     store_note_removed(store, find(name));
-    supervisor_remove_group(find(name), NOW);
+    supervisor_remove_group(find(name), now_ms);
     sync_all();
 }
 
@@ -334,6 +333,24 @@ START_TEST(a_group_deleted_from_the_file_is_dropped)
     ck_assert_ptr_null(supervisor->groups);
     start_on(MONITOR, WRITABLE);
     assert_topology("10.0.0.1", 0, 0, 0);
+}
+END_TEST
+
+START_TEST(a_restart_before_the_peers_were_heard_does_not_make_the_state_trusted)
+{
+    start_on(MONITOR, WRITABLE);
+    restart();
+    ck_assert(find("g")->blank);
+    supervisor_step(supervisor, &(struct input){.type = INPUT_TIME}, now_ms);
+    carry_out();
+    while (find("g")->blank) {
+        now_ms = supervisor_wake_ms(supervisor) + 1;
+        supervisor_step(supervisor, &(struct input){.type = INPUT_TIME}, now_ms);
+        carry_out();
+    }
+    sync_all();
+    restart();
+    ck_assert(!find("g")->blank);
 }
 END_TEST
 
@@ -501,7 +518,7 @@ START_TEST(a_change_that_was_saved_but_not_yet_rewritten_is_kept)
     bool synced = false;
     ck_assert(store_set(store, find("g"), setting_find(&group_table, slice_of("parallel-syncs")),
                         &(struct slice){"6", 1}, 1, &error));
-    store_sync(store, false, NOW, on_synced, &synced);
+    store_sync(store, false, now_ms, on_synced, &synced);
     carry_out();
     start_on(lagging, WRITABLE);
     ck_assert(!synced);
@@ -524,6 +541,7 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, added_and_removed_groups_stay_so, 0, MODES);
     tcase_add_loop_test(tests, a_group_removed_and_added_again_starts_afresh, 0, MODES);
     tcase_add_test(tests, a_group_deleted_from_the_file_is_dropped);
+    tcase_add_test(tests, a_restart_before_the_peers_were_heard_does_not_make_the_state_trusted);
     tcase_add_test(tests, an_emptied_file_drops_nothing);
     tcase_add_test(tests, a_rewrite_keeps_comments_order_mode_and_fresh_edits);
     tcase_add_test(tests, a_secret_stays_in_the_file_that_holds_it);
