@@ -125,7 +125,23 @@ def test_the_log_follows_rotation_and_its_level(fleet):
     assert "+set" not in log.read_text() and picket.log() == ""
 
 
-def test_a_groups_name_cannot_forge_a_line(fleet):
+def test_syslog_gets_each_line_with_its_facility_and_level(fleet, tmp_path, monkeypatch):
+    picket = fleet.supervisor(start=False, config=[
+        "syslog-enabled yes", "syslog-ident watcher", "syslog-facility local3", monitor_nothing(fleet)])
+    (tmp_path / "dev").mkdir()
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        syslog.bind("dev/log")
+        syslog.settimeout(45)
+        # In a mount namespace of its own, its /dev/log is this socket.
+        picket.argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind "$0" /dev && exec "$@"',
+                       str(tmp_path / "dev"), *picket.argv]
+        picket.start()
+        wait_for(lambda: re.fullmatch(rf"<156>.* watcher\[{picket.pid}\]: \+monitor master main .* quorum 2",
+                                      syslog.recv(4096).decode()), "the event at local3.warning")
+
+
+def test_quoted_text_cannot_forge_a_line(fleet):
     forged = "1:X 01 Jan 2030 00:00:00.000 # +switch-master"
     picket = fleet.supervisor(config=[monitor_nothing(fleet)])
     picket.call("SENTINEL", "SET", "main", "auth-user", f"x\n{forged}")
