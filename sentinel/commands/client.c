@@ -15,10 +15,10 @@
 #include <utlist.h>
 
 /* A turn of the loop first gives a slice each to a few clients that were left waiting, and serves others only until
- * TURN_US is spent. So however many are busy, nodes and peers are heard again within a few milliseconds. */
+ * TURN_US is spent. So however many are busy, nodes and peers are heard again within a millisecond or two. */
 enum {
-    TURN_US = 1000,
-    LONGEST_TURN_US = 3000,
+    TURN_US = 500,
+    LONGEST_TURN_US = 750,
     SLICE_US = 250,
     PEER_SLICE_US = 2000,
     RESUMED_PER_TURN = 8,

@@ -35,12 +35,12 @@ static void free_first(struct client *client)
     struct server *server = client->server;
     struct slot *slot = client->slots;
     assert(server->slots && (slot->next || slot->prev == slot));
+    DL_DELETE(client->slots, slot);
+    HASH_DEL(server->slots, slot);
     if (slot->awaits_store)
         store_cancel(server->parts.store, slot);
     if (slot->next)
         client->held_bytes -= slot->behind.length;
-    HASH_DEL(server->slots, slot);
-    DL_DELETE(client->slots, slot);
     client->slot_count--;
     buffer_free(&slot->reply);
     buffer_free(&slot->behind);

@@ -3,7 +3,6 @@
 import contextlib
 import random
 import resource
-import select
 import socket
 from pathlib import Path
 
@@ -150,25 +149,27 @@ def test_a_failover_succeeds_while_clients_hold_every_descriptor_they_can_get(fl
         watcher.wait("+switch-master")
 
 
-def test_a_flood_of_requests_does_not_hold_up_a_peer(fleet):
+def test_a_flood_of_requests_holds_up_neither_a_peer_nor_other_clients(fleet):
     picket = fleet.supervisor()
     peer = fleet.wire(picket)
     peer.call("PING", "picket:1")
     flooders = [fleet.wire(picket) for _ in range(20)]
     assert [wire.call("PING") for wire in flooders] == [PONG] * 20
 
-    # All of it is waiting when the process wakes, the peer's request last.
+    def commands_so_far(wire):
+        return int(wire.read().split("total_commands_processed:")[1].split()[0])
+
+    # All of it is waiting when the process wakes. The server's count of commands shows the order in which it ran.
+    before = int(picket.info()["total_commands_processed"])
     picket.freeze()
     for wire in flooders:
-        wire.send(b"CLIENT REPLY OFF\r\n" + b"COMMAND\r\n" * 300 + b"CLIENT REPLY ON\r\n")
-    peer.send(b"INFO stats\r\n")
+        wire.send(b"CLIENT REPLY OFF\r\n" + b"COMMAND\r\n" * 100 + b"CLIENT REPLY ON\r\nINFO stats\r\n")
+        if wire is flooders[10]:
+            peer.send(b"INFO stats\r\n")
     picket.thaw()
-    assert int(peer.read().split("total_commands_processed:")[1].split()[0]) < 300
-
-    # And no flooder is served to its end while another has not begun.
-    select.select([wire.socket for wire in flooders], [], [], 45)
-    assert "cmd=ping" not in peer.call("CLIENT", "LIST")
+    assert commands_so_far(peer) - before < 100
     assert [wire.read() for wire in flooders] == [OK] * 20
+    assert min(map(commands_so_far, flooders)) - before > 300, "one client was served to its end while others waited"
 
 
 def test_random_requests_and_bytes_do_no_harm(fleet):
