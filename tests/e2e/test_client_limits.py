@@ -101,13 +101,14 @@ def test_users_and_the_size_of_a_reply_are_bounded(fleet, tmp_path):
 
 
 def test_many_greedy_clients_share_one_budget(fleet):
-    picket = start_capped(fleet, cap_mib=360)
+    picket = start_capped(fleet, cap_mib=640)  # the cap also counts the untouched half of a buffer that has doubled
     modest = fleet.wire(picket)
     unfinished = encode("PING", "x" * 1_000_000)[:-2]
     for _ in range(420):
         with contextlib.suppress(ConnectionError):
             fleet.wire(picket).send(unfinished)
     wait_for(lambda: int(picket.info()["client_output_buffer_limit_disconnections"]) > 100, "the excess to be dropped")
+    assert picket.sanitized or picket.anonymous_kib() < 340 * 1024
     assert modest.call("PING") == PONG
 
 
