@@ -88,7 +88,6 @@ static void explain(struct group *group, const struct survey *survey, const stru
                              node == survey->promoted ? "an earlier leader has promoted it, and " : "",
                              verdict_describe(&verdict).text);
     }
-    group->failover.choice_stamp = supervisor_stamp(group->supervisor);
 }
 
 static void choose_for_failover(struct group *group)
@@ -168,6 +167,7 @@ void choice_advance(struct group *group)
     bool is_conflict = failover->outcome.cause == CAUSE_CONFLICT;
     if (is_waiting(group, failover->stamp, failover->phase_ms))
         return;
+    failover->choice_stamp = supervisor_stamp(group->supervisor);
     if (group->switchover.cause && !primary_is_gone(group))
         choose_for_switchover(group);
     else if (is_conflict && primary_is_sound(group))

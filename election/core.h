@@ -258,6 +258,9 @@ int64_t switchover_deadline_ms(const struct group *group, enum phase phase);
 
 /* The source is the id of the peer that told us, or null for our own failover. */
 void succession_begin(struct group *group, struct node *node, const struct outcome *outcome, const char *source);
+
+/* The leader's note may come after another member's hello has brought its switch. */
+void succession_identify(struct group *group, const struct outcome *told);
 void succession_advance(struct group *group);
 int64_t group_newest_epoch(const struct group *group);
 

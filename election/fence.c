@@ -11,11 +11,13 @@ enum {
     MAX_SALVAGE_ATTEMPTS = 3,
 };
 
-/* A replica with a foreign id has either just restarted, or has synced from a primary that we never saw. */
+/* A replica with a foreign id has synced from a primary that we never saw, or has only restarted. In that case it holds
+ * nothing of its own, unless the primary was a last resort with less. */
 static bool has_unknown_writes(const struct node *node, struct kin kin)
 {
-    return node->info.history[0] &&
-           (node_is_parked(node) || (kin.kinship == KIN_FOREIGN && node->info.link_down_s >= 0));
+    return node->info.history[0] && (node_is_parked(node) || (kin.kinship == KIN_FOREIGN &&
+                                                              (node->info.link_down_s >= 0 ||
+                                                               node->info.keys > node->group->primary->info.keys)));
 }
 
 bool fence_must_salvage(const struct node *node)

@@ -159,6 +159,12 @@ static void chase(struct group *group)
         handover_undo(group, "the primary failed during the switchover");
         return;
     }
+    if (failover->from_donor && failover->last_resort &&
+        !(link_seems_alive(group->supervisor, &failover->source->link) &&
+          link_seems_alive(group->supervisor, &failover->target->link))) {
+        failover_abort(group, EVENT_ABORT_REPLICA, "the donor or the chosen replica failed during a full sync");
+        return;
+    }
     if (failover->goal_offset < 0) {
         if (!node_refresh(failover->source, failover->stamp))
             return;

@@ -35,6 +35,7 @@ struct node {
     uint64_t info_stamp;   /* of the request that info answers: see supervisor_stamp */
     uint64_t info_pending; /* the stamp of an unanswered INFO, or 0 */
     uint64_t info_wanted;  /* info older than this stamp is to be read again */
+    uint64_t parked_stamp; /* when it was last seen parked */
     uint64_t connect_stamp;
     uint64_t restart_stamp;
     bool proven; /* this process has been seen in sync, or as the primary */

@@ -52,9 +52,9 @@ void note_switch(struct group *group, const struct outcome *outcome)
 {
     char text[MAX_NOTE];
     note_send(group, "switch",
-              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s", outcome->epoch,
+              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s %s", outcome->epoch,
                           cause_name(outcome->cause), outcome->votes, outcome->votes_needed,
-                          group_now(group) - outcome->began_ms, outcome->run_id));
+                          group_now(group) - outcome->began_ms, outcome->run_id, outcome->history));
 }
 
 static void read_switch(struct group *group, const char *sender, struct slice text)
@@ -71,11 +71,13 @@ static void read_switch(struct group *group, const char *sender, struct slice te
         if (slice_equals(cause, cause_name(known)))
             told.cause = known;
     id_parse(slice_cut(&text, ' '), told.run_id);
+    id_parse(slice_cut(&text, ' '), told.history);
     told.votes = (int)votes;
     told.votes_needed = (int)needed;
     told.began_ms = group_now(group) - age_ms;
     TEXT_SET(told.leader, sender);
     group->told = told;
+    succession_identify(group, &told);
 }
 
 static void pass_on(struct group *group, struct slice kind, struct slice text)

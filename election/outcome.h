@@ -66,9 +66,10 @@ struct outcome {
     struct address from, to; /* hosts as announced */
     int64_t epoch;
     enum cause cause;
-    bool led;             /* by this supervisor */
-    char leader[ID_SIZE]; /* empty if unknown */
-    char run_id[ID_SIZE]; /* of the process that was promoted; empty if unknown */
+    bool led;              /* by this supervisor */
+    char leader[ID_SIZE];  /* empty if unknown */
+    char run_id[ID_SIZE];  /* of the process that was promoted; empty if unknown */
+    char history[ID_SIZE]; /* the id that it took; likewise */
     int votes, votes_needed;
     int64_t began_ms; /* the primary was seen down, or the order was given */
     int64_t agreed_ms;

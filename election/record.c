@@ -42,6 +42,8 @@ void group_record_take(const struct group *group, struct group_record *record)
         record->hold_until_unix_ms = group->hold_until_ms + group->supervisor->options.unix_offset_ms;
     lineage_copy(&record->lineage, &group->lineage);
     roster_copy(&record->roster, &group->roster);
+    if (heir && group->succession.outcome.history[0])
+        TEXT_SET(record->lineage.current, group->succession.outcome.history);
     take_nodes(group, primary, record);
     take_members(group, record);
 }

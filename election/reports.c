@@ -117,6 +117,8 @@ static void read_info(struct node *node, const struct info_reply *reply, uint64_
     node->info_ms = group_now(group);
     node->info_stamp = stamp > node->info_stamp ? stamp : node->info_stamp;
     node->info_refused = false;
+    if (node_is_parked(node))
+        node->parked_stamp = supervisor_stamp(group->supervisor);
     if (!node->info.loading)
         node->restarted_ms = 0;
     node->proven |= node->info.link_up;

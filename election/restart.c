@@ -77,6 +77,7 @@ struct findings {
     const struct node *holder;
     bool holder_is_sound;
     bool any_synced;
+    bool any_keys;
     bool awaiting;
     bool all_answered;
 };
@@ -96,6 +97,7 @@ static struct findings ask_replicas(struct group *group)
             continue;
         }
         struct verdict verdict = survey_judge(&survey, node);
+        findings.any_keys |= node->info.keys > 0;
         findings.any_synced |= has_synced_from_primary(node);
         if (holds_more(node, &verdict) && !findings.holder_is_sound) {
             findings.holder = node;
@@ -114,7 +116,11 @@ static void protect_replicas(struct group *group, const struct node *holder)
                          "it restarted with %" PRId64 " keys, and %s has %" PRId64 " and writes that it lacks",
                          primary->info.keys, node_name(holder).text, holder->info.keys);
     group->doubt.amnesia = true;
-    if (!group->supervisor->options.observe)
+    /* If it has been parked already, it is the leader that has promoted it, as a last resort or to salvage it. */
+    bool leader_at_work = group->failover.phase > PHASE_SURVEY || ballot_backs_another(group);
+    if (ballot_backs_another(group))
+        group_due(group, group->ballot.lease_until_ms);
+    if (!group->supervisor->options.observe && !(leader_at_work && primary->parked_stamp > primary->restart_stamp))
         node_order(primary, (struct order){.role = PARK, .drop_replicas = true});
 }
 
@@ -140,6 +146,9 @@ static void judge(struct group *group)
         primary->stranger = true;
     } else if (may_be_stranger && findings.awaiting) {
         return;
+    } else if (may_be_stranger && (findings.any_keys || !findings.all_answered) &&
+               !group_due(group, doubt->restart_ms + settled_ms)) {
+        doubt->probation = true; /* we may only be out of date about which node has the group's data */
     } else if (!doubt->amnesia && has_loaded_its_file(primary, &findings)) {
         trust(group, "it has loaded its append-only file");
     } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading) ||

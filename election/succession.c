@@ -32,6 +32,21 @@ void succession_begin(struct group *group, struct node *node, const struct outco
     group_touch(group);
 }
 
+void succession_identify(struct group *group, const struct outcome *told)
+{
+    struct succession *succession = &group->succession;
+    if (told->epoch != group_newest_epoch(group) || !told->run_id[0])
+        return;
+    if (succession->node) {
+        TEXT_SET(succession->outcome.run_id, told->run_id);
+        TEXT_SET(succession->outcome.history, told->history);
+    } else if (group->primary->info_stamp < group->switch_stamp) {
+        TEXT_SET(group->trusted_run_id, told->run_id);
+        TEXT_SET(group->lineage.current, told->history);
+    }
+    save_request(group->supervisor, group);
+}
+
 static void announce_switch(struct group *group)
 {
     const struct outcome *outcome = &group->last;
@@ -134,6 +149,8 @@ static void apply(struct group *group)
         gossip_advance(group);
         announce_switch(group);
     }
+    if (outcome.history[0])
+        TEXT_SET(group->lineage.current, outcome.history);
     if (outcome.led)
         repoint_begin(group, former);
     group->repair.forced = outcome.led && outcome.cause == CAUSE_FORCED;

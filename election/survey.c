@@ -27,8 +27,11 @@ static bool is_vouched_for(const struct node *node)
     const struct group *group = node->group;
     const struct node_info *info = &node->info;
     bool primary_is_suspect = group->trusted_run_id[0] && group->primary->info_stamp && !primary_is_trusted(group);
-    if (primary_is_suspect &&
-        (node == group->primary || (info->history[0] && strcmp(info->history, group->primary->info.history) == 0)))
+    /* A primary that comes back as a replica may have the group's id from its snapshot, which taints nobody. */
+    enum kinship kinship = node_kin(node).kinship;
+    bool has_its_id = info->history[0] && strcmp(info->history, group->primary->info.history) == 0 &&
+                      kinship != KIN_SAME && kinship != KIN_OLDER;
+    if (primary_is_suspect && (node == group->primary || has_its_id))
         return false;
     if (node == group->primary || node_is_parked(node))
         return true;
@@ -258,6 +261,9 @@ void survey_take(struct survey *survey, const struct group *group, struct survey
     survey->lineage.fork_count = (size_t)lesser((int64_t)group->lineage.fork_count, MAX_FORKS);
     for (size_t i = 0; i < survey->lineage.fork_count; i++)
         survey->forks[i] = group->lineage.forks[i];
+    /* A restarted primary that no replica has synced from takes its history with it. */
+    if (group->doubt.former_run_id[0] && furthest_on_line(survey) < 0)
+        TEXT_SET(survey->lineage.current, group->doubt.former_history);
     if (!survey->lineage.current[0])
         guess_line(survey);
     for (int i = 0; i < MAX_SURVEY_FORKS && !terms.planned; i++)
