@@ -56,11 +56,13 @@ void check_vote_granted(struct watcher *voter, struct shard *shard, int64_t epoc
     const struct vote *lease = view->lease;
     if (!vote || view->released_epochs[vote->leader->index] >= epoch)
         return;
-    if (lease && lease->leader != vote->leader && lease->config_epoch == view->epoch &&
+    if (lease && lease->leader != vote->leader && lease->config_epoch == view->epoch && view->epoch < lease->epoch &&
         world->now_us - lease->asked_us < LEASE_US)
         world_fail(world, "lease", "%s backs %s only %" PRId64 " ms after it backed %s", voter->process.name,
                    vote->leader->process.name, (world->now_us - lease->asked_us) / MS, lease->leader->process.name);
-    vote->asked_us = heard_us;
+    /* Stock asks again long after it has lost, which renews nothing. */
+    if (!vote->leader->is_stock || !vote->asked_us)
+        vote->asked_us = heard_us;
     vote->config_epoch = view->epoch;
     view->lease = vote;
 }
@@ -165,7 +167,7 @@ static void crown(struct shard *shard, struct server *primary, int64_t epoch)
     shard->reigning_life = primary->process.life;
     shard->reign_began_us = primary->process.world->now_us;
     shard->line = primary->data.writes;
-    shard->line_restarted = false;
+    shard->line_broken = primary->was_last_resort;
     shard->stuck_since_us = 0;
 }
 
@@ -188,6 +190,8 @@ void check_announcement(struct watcher *watcher, struct shard *shard, struct ser
     view->primary = primary;
     view->epoch = epoch;
     view->announced_us = world->now_us;
+    view->save_was_held_up =
+        watcher->disk_troubled_us > world->now_us || !process_is_calm(&watcher->process, world->now_us - SECOND);
     if (epoch > shard->reigning_epoch)
         crown(shard, primary, epoch);
 }
@@ -214,12 +218,12 @@ void check_hello(struct watcher *watcher, const char *text)
                        hello.config_epoch);
 }
 
-/* A Picket whose disk fails or stalls announces without saving, and so may come back with an older view. */
+/* A Picket whose save fails or stalls announces without saving, and so may come back with an older view. */
 void check_restart(struct watcher *watcher, struct shard *shard)
 {
     struct view *view = &shard->views[watcher->index];
     view->detected_us = view->ordered_us = 0;
-    if (watcher->disk_troubled_us > view->announced_us && view->disk.config_epoch < view->epoch) {
+    if (view->save_was_held_up && view->disk.config_epoch < view->epoch) {
         view->epoch = view->disk.config_epoch;
         view->primary = fleet_server_at(watcher->process.world, &view->disk.primary);
     }

@@ -336,6 +336,19 @@ static void strike(struct world *world, void *subject)
     faults[kind](world, fault);
 }
 
+/* For long enough that the others must take over. */
+static void strike_leader(struct world *world, void *subject)
+{
+    struct fault *fault = subject;
+    if (world->now_us >= world->faults_end_us)
+        return;
+    fault->process = &fault->watcher->process;
+    fault->duration_us = random_between(world, 3 * SECOND, 6 * SECOND);
+    world->last_fault_us = world->now_us;
+    world->statistics[STAT_FAULTS]++;
+    (random_percent(world, 50) ? kill_watcher : freeze)(world, fault);
+}
+
 static struct server *draw_server(struct world *world, struct shard *shard)
 {
     return random_percent(world, 50) ? shard->reigning
@@ -362,7 +375,8 @@ void faults_ambush(struct watcher *watcher, struct shard *shard, struct server *
     struct fault *fault = world_allocate(world, sizeof *fault);
     *fault = (struct fault){.shard = shard, .watcher = watcher};
     fault->server = server && random_percent(world, 60) ? server : draw_server(world, shard);
-    world_after(world, random_duration(world, 10, 10 * world->plan.latency_us), strike, fault);
+    world_after(world, random_duration(world, 10, 10 * world->plan.latency_us),
+                random_percent(world, 25) ? strike_leader : strike, fault);
 }
 
 static void keep_writing(struct world *world, void *subject)

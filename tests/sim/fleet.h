@@ -35,8 +35,9 @@ struct view {
     int64_t announced_us;
 
     /* For the checks. */
-    int64_t detected_us; /* since when it has said +sdown of that primary, or 0 */
-    int64_t ordered_us;  /* when it last took on a switchover */
+    bool save_was_held_up; /* around that announcement */
+    int64_t detected_us;   /* since when it has said +sdown of that primary, or 0 */
+    int64_t ordered_us;    /* when it last took on a switchover */
     int64_t elected_us;
     struct writes *held_at_election;       /* by each server */
     struct vote *lease;                    /* the vote that it last granted, until that is released */
@@ -57,8 +58,9 @@ struct shard {
     int64_t reigning_epoch;
     int64_t reign_began_us;
     unsigned reigning_life;
-    struct writes line;  /* the group's data: what the reigning primary holds, or held before it restarted */
-    bool line_restarted; /* a replica has synced from it since it restarted */
+    struct writes line;      /* the group's data: what the reigning primary holds, or held before it restarted */
+    bool line_broken;        /* it was a last resort, or a replica has synced from it since it restarted */
+    struct writes uncounted; /* taken by a primary with no backlog */
     struct writes salvaged;
     int64_t stuck_since_us;
     int64_t stock_acted_us;

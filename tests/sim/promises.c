@@ -28,11 +28,13 @@ static bool is_informed(const struct watcher *watcher, const struct shard *shard
            view->announced_us <= since_us;
 }
 
-/* It has finished a sync since it started, and holds nothing but the group's data. */
+/* It has finished a sync since it started, or is the parked primary, and holds nothing but the group's data. */
 static bool is_sound_replica(const struct server *server)
 {
-    return server->process.running && server->place.replica && !server->loading && server->has_synced &&
-           server->upstream_state != UPSTREAM_SYNCING && writes_within(server->data.writes, server->shard->line);
+    bool was_the_source = server == server->shard->reigning && server->process.life == server->shard->reigning_life;
+    return server->process.running && server->place.replica && !server->loading &&
+           (server->has_synced || was_the_source) && server->upstream_state != UPSTREAM_SYNCING &&
+           writes_within(server->data.writes, server->shard->line);
 }
 
 /* Promise 4: a planned switchover loses no acknowledged write. */
@@ -84,8 +86,8 @@ static void check_failover(struct watcher *leader, struct shard *shard, const st
         bool reachable = network_is_calm(&leader->process, &holder->process, view->elected_us - RECONNECT_US);
         /* A donor that could not hand its writes over in time is salvaged instead: check_wipe sees to that. */
         bool gave_up = holder->promoted_us >= view->elected_us && world->now_us - view->elected_us > DONOR_US;
-        /* A restarted primary begins a history that only those who saw it can place. */
-        bool is_placed = !shard->line_restarted || strcmp(holder->data.history, view->group->lineage.current) == 0;
+        /* A restarted primary or a last resort begins a history that only those who saw it can place. */
+        bool is_placed = !shard->line_broken || strcmp(holder->data.history, view->group->lineage.current) == 0;
         if (lost >= 0 && reachable && is_placed && !gave_up)
             world_fail(world, "failover", "%s is promoted without write %d, which %s holds", heir->process.name, lost,
                        holder->process.name);
@@ -111,8 +113,8 @@ static void check_amnesia(const struct server *replica, struct writes lost)
     int64_t restart_us = primary->process.started_us;
     bool has_its_file = world->plan.persistence == PERSIST_APPEND_ONLY &&
                         writes_count(primary->data.writes) >= writes_count(replica->data.writes) / 2;
-    if (primary != shard->reigning || primary->process.life == shard->reigning_life || !primary->process.running ||
-        has_its_file || world->plan.version != REDIS_7 || !replica->has_synced ||
+    if (primary != shard->reigning || primary->configured.replica || primary->process.life == shard->reigning_life ||
+        !primary->process.running || has_its_file || world->plan.version != REDIS_7 || !replica->has_synced ||
         !writes_within(replica->data.writes, shard->line))
         return;
     for (int i = 0; i < world->plan.watchers; i++) {
@@ -133,7 +135,7 @@ void check_sync(struct server *replica, const struct server *upstream)
     replica->own_writes = (struct writes){0};
     if (upstream == shard->reigning && upstream->process.running && !upstream->place.replica) {
         shard->line = upstream->data.writes;
-        shard->line_restarted |= shard->reigning_life != upstream->process.life;
+        shard->line_broken |= shard->reigning_life != upstream->process.life;
         shard->reigning_life = upstream->process.life;
     }
 }
@@ -159,6 +161,9 @@ static void check_fence(const struct server *deposed, int number)
     if (world->plan.stock || !plan_can_pause(&world->plan) || shard->was_reset || !deposed->deposed ||
         deposed->promoted_us > shard->reign_began_us)
         return;
+    /* A node that branched from the primary's own id may have been promoted by someone who knows more. */
+    if (strcmp(deposed->parent_history, shard->reigning->data.history) == 0)
+        return;
     for (int i = 0; i < world->plan.watchers; i++) {
         const struct watcher *watcher = world->watchers[i];
         /* If both have restarted, nothing tells it from another application's primary. */
@@ -177,6 +182,8 @@ void check_write(struct server *server, int number)
 {
     struct shard *shard = server->shard;
     server->process.world->statistics[STAT_WRITES]++;
+    if (!server->backlog_active)
+        writes_add(&shard->uncounted, number);
     if (server != shard->reigning)
         check_fence(server, number);
     else if (server->process.life == shard->reigning_life)
@@ -190,11 +197,12 @@ void check_role_change(struct server *server, const struct watcher *by, struct p
         world_fail(world, "stranger", "%s reconfigures another application's server", by->process.name);
     if (by->is_stock)
         server->shard->stock_acted_us = world->now_us;
-    if (place.replica && !server->place.replica)
-        server->own_writes = server->data.writes;
+    if (place.replica && !server->place.upstream)
+        server->own_writes = writes_minus(server->data.writes, server->shard->line);
     if (!place.replica && server->place.replica) {
         server->promoted_us = world->now_us;
-        server->loss_reported = false;
+        server->was_last_resort = !is_sound_replica(server);
+        server->loss_reported = server->has_synced = false;
     }
     server->ordered_by = by;
 }
@@ -208,6 +216,9 @@ static void check_salvage(const struct server *server, struct writes lost)
         return;
     world->statistics[STAT_DEMOTIONS_CHECKED]++;
     struct writes unsaved = writes_minus(writes_minus(lost, shard->salvaged), shard->line);
+    /* Its offset does not show writes that it took with no backlog, and once it has restarted nothing else does. */
+    if (server->parent_history[0] && server->promoted_us == 0)
+        unsaved = writes_minus(unsaved, shard->uncounted);
     unsaved = writes_minus(unsaved, writes_minus(unsaved, server->own_writes));
     for (int i = 0; i < world->plan.servers; i++)
         if (i != server->index)
@@ -269,7 +280,10 @@ static void check_outage(struct world *world, struct shard *shard)
     unsigned detected = 0;
     for (int i = 0; i < world->plan.watchers; i++) {
         const struct watcher *watcher = world->watchers[i];
-        if (shard->views[i].detected_us && is_informed(watcher, shard, NEVER) &&
+        /* Whoever can reach a parked primary is expected to notice. */
+        bool sees_parked = shard->reigning->place.replica && !shard->reigning->place.upstream &&
+                           network_is_calm(&watcher->process, &shard->reigning->process, world->now_us);
+        if ((shard->views[i].detected_us || sees_parked) && is_informed(watcher, shard, NEVER) &&
             watcher->disk_troubled_us < world->now_us)
             detected |= 1U << i;
     }

@@ -53,9 +53,10 @@ struct server {
     const struct watcher *ordered_by; /* who gave it its place, or null if its configuration file did */
     int64_t promoted_us;
     bool deposed;             /* it has reigned, and has not synced or stopped since */
+    bool was_last_resort;     /* when it was last promoted */
     bool was_announced;       /* since it started */
     bool has_synced;          /* since it started */
-    struct writes own_writes; /* what it held when a supervisor last ended its time as a primary */
+    struct writes own_writes; /* what it held beyond the group's data when it was last demoted */
     bool loss_reported;
 };
 

@@ -291,6 +291,6 @@ void transport_carry_out(struct watcher *watcher, const struct effect *effect)
         start_salvage(transport, effect->salvage);
     else if (transport && transport->control && transport->control->established)
         request(transport, effect);
-    else
+    else if (!transport || transport->control) /* one for a link that has just gone down is dropped */
         world_fail(watcher->process.world, "contract", "%s makes a request on a closed link", watcher->process.name);
 }
