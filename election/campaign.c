@@ -65,8 +65,9 @@ void campaign_end(struct group *group)
     struct failover *failover = &group->failover;
     if (failover->phase == PHASE_IDLE)
         return;
-    bool order_may_follow = failover->phase > PHASE_SURVEY && failover->order_sent && !failover->order_settled;
-    if (!order_may_follow) {
+    bool promotes = failover->phase == PHASE_DONOR || failover->phase == PHASE_PROMOTING ||
+                    (failover->phase == PHASE_ROLLBACK && failover->parked);
+    if (!promotes || !failover->order_sent || failover->order_settled) {
         group->ballot.lease_until_ms = lesser(group->ballot.lease_until_ms, group_now(group));
         FOR_EACH (member, group->members)
             if (member->peer->picket)

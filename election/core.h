@@ -190,7 +190,7 @@ void campaign_advance(struct group *group);
 /* Renews the leases, and returns whether a majority's are held. */
 bool campaign_renew(struct group *group);
 
-/* Ends the round or the leadership. The leases are handed back unless an order may still take effect. */
+/* Ends the round or the leadership. The leases are handed back unless a promotion may still take effect. */
 void campaign_end(struct group *group);
 
 /* The wait before acting that lets the members ahead in the order go first. */

@@ -155,10 +155,6 @@ static void chase(struct group *group)
         handover_undo(group, "the chosen replica did not catch up in time");
         return;
     }
-    if (is_switchover(group) && group->doubt.cause) {
-        handover_undo(group, "the primary failed during the switchover");
-        return;
-    }
     if (failover->from_donor && failover->last_resort &&
         !(link_seems_alive(group->supervisor, &failover->source->link) &&
           link_seems_alive(group->supervisor, &failover->target->link))) {
@@ -247,6 +243,11 @@ static void roll_back(struct group *group)
 
 void handover_advance(struct group *group)
 {
+    /* It would not hear a rollback, and our leases keep the failover waiting. */
+    if (is_switchover(group) && group->doubt.cause && group->failover.phase != PHASE_ROLLBACK) {
+        failover_abort(group, EVENT_ABORT_PRIMARY, "the primary failed during the switchover");
+        return;
+    }
     switch (group->failover.phase) {
     case PHASE_DONOR:
         promote_donor(group);

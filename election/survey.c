@@ -169,7 +169,10 @@ static enum replica_fault fault_of_data(const struct node *node, struct kin kin)
     if (kin.kinship == KIN_FOREIGN ||
         (kin.kinship == KIN_UNKNOWN && node->info.history[0] && node->info.role == ROLE_PRIMARY))
         return REPLICA_OTHER_HISTORY;
-    return kin.diverged || kin.kinship == KIN_LATER || kin.kinship == KIN_SIBLING ? REPLICA_FORKED : REPLICA_ELIGIBLE;
+    /* A primary from before a failover may take a write at any moment, even if it has taken none so far. */
+    bool is_deposed = kin.kinship == KIN_OLDER && node->info.role == ROLE_PRIMARY;
+    return kin.diverged || is_deposed || kin.kinship == KIN_LATER || kin.kinship == KIN_SIBLING ? REPLICA_FORKED
+                                                                                                : REPLICA_ELIGIBLE;
 }
 
 struct verdict survey_judge(const struct survey *survey, const struct node *node)
