@@ -28,7 +28,7 @@ static bool is_informed(const struct watcher *watcher, const struct shard *shard
            view->announced_us <= since_us;
 }
 
-/* It has finished a sync since it started, or is the parked primary, and holds nothing but the group's data. */
+/* It has synced with the group since it started, or is the parked primary, and holds nothing but the group's data. */
 static bool is_sound_replica(const struct server *server)
 {
     bool was_the_source = server == server->shard->reigning && server->process.life == server->shard->reigning_life;
@@ -130,7 +130,8 @@ static void check_amnesia(const struct server *replica, struct writes lost)
 void check_sync(struct server *replica, const struct server *upstream)
 {
     struct shard *shard = replica->shard;
-    replica->has_synced = true;
+    replica->has_synced =
+        upstream == shard->reigning || upstream->has_synced || (upstream->promoted_us && !upstream->was_last_resort);
     replica->deposed = false;
     replica->own_writes = (struct writes){0};
     if (upstream == shard->reigning && upstream->process.running && !upstream->place.replica) {

@@ -81,6 +81,25 @@ START_TEST(a_frozen_replica_is_not_waited_for)
     assert_settles_on("n3", 5);
 }
 
+START_TEST(an_old_primary_that_wakes_is_not_taken_for_an_unfinished_promotion)
+{
+    begin_with_priorities(10, 100);
+    process_freeze(&server("n1")->process);
+    pass_until("n3: resumes from n2");
+    write_to("n2", 2);
+    server_stop(server("n2"), STOP_CRASH);
+    process_thaw(&server("n1")->process);
+    assert_settles_on("n3", 7);
+}
+
+START_TEST(a_replica_with_priority_zero_gives_its_data_to_a_primary_that_restarted_empty)
+{
+    begin_with_priorities(0, 0);
+    server_stop(server("n1"), STOP_LOSE_DISK);
+    server_start(server("n1"));
+    assert_settles_on("n1", 5);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
@@ -91,4 +110,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, priority_zero_is_never_the_primary);
     tcase_add_test(tests, a_replica_that_restarted_with_an_old_copy_is_passed_over);
     tcase_add_test(tests, a_frozen_replica_is_not_waited_for);
+    tcase_add_test(tests, an_old_primary_that_wakes_is_not_taken_for_an_unfinished_promotion);
+    tcase_add_test(tests, a_replica_with_priority_zero_gives_its_data_to_a_primary_that_restarted_empty);
 }

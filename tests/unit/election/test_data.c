@@ -49,6 +49,27 @@ START_TEST(a_primary_that_restarts_empty_wipes_nobody)
     assert_settles_on("n2", 5);
 }
 
+START_TEST(a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust)
+{
+    begin(REDIS_7, PERSIST_APPEND_ONLY, false);
+    server_stop(server("n1"), STOP_LOSE_DISK);
+    server_start(server("n1"));
+    write_to("n1", 1);
+    assert_settles_on("n2", 5);
+    ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
+}
+
+START_TEST(a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("n2: obeys");
+    pass_ms(1);
+    server_stop(server("n2"), STOP_LOSE_DISK);
+    server_start(server("n2"));
+    assert_settles_on("n3", 5);
+}
+
 START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
 {
     begin(REDIS_7, PERSIST_APPEND_ONLY, false);
@@ -107,6 +128,8 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);
     tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
     tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
+    tcase_add_test(tests, a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust);
+    tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
