@@ -53,7 +53,7 @@ static void watch_replica(struct group *group, struct node *node)
     bool down = silent_ms && group_due(group, silent_ms + group->settings.down_after_ms + 1);
     bool healthy = node_is_in_sync(node) && !down && !link_is_lost(&node->link);
     node->healthy_ms = !healthy ? 0 : node->healthy_ms ? node->healthy_ms : group_now(group);
-    node->deposed &= !healthy;
+    node->deposed &= !healthy || node->info_stamp < group->switch_stamp;
     if (down == (node->sdown_ms != 0))
         return;
     node->sdown_ms = down ? group_now(group) : 0;

@@ -148,6 +148,16 @@ static bool others_have_joined(struct group *group)
     return joined;
 }
 
+static bool resort_is_worth_its_wait(const struct group *group)
+{
+    const struct failover *failover = &group->failover;
+    struct survey survey;
+    survey_take(&survey, group, (struct survey_terms){.stamp = failover->choice_stamp});
+    return (!survey.best || survey.best == failover->target || survey.best == failover->source) &&
+           link_seems_alive(group->supervisor, &failover->source->link) &&
+           link_seems_alive(group->supervisor, &failover->target->link);
+}
+
 static void chase(struct group *group)
 {
     struct failover *failover = &group->failover;
@@ -155,10 +165,8 @@ static void chase(struct group *group)
         handover_undo(group, "the chosen replica did not catch up in time");
         return;
     }
-    if (failover->from_donor && failover->last_resort &&
-        !(link_seems_alive(group->supervisor, &failover->source->link) &&
-          link_seems_alive(group->supervisor, &failover->target->link))) {
-        failover_abort(group, EVENT_ABORT_REPLICA, "the donor or the chosen replica failed during a full sync");
+    if (failover->from_donor && failover->last_resort && !resort_is_worth_its_wait(group)) {
+        failover_abort(group, EVENT_ABORT_REPLICA, "a node failed or returned during the full sync of a last resort");
         return;
     }
     if (failover->goal_offset < 0) {
