@@ -164,7 +164,7 @@ static void crown(struct shard *shard, struct server *primary, int64_t epoch)
     primary->deposed = false;
     shard->reigning = primary;
     shard->reigning_epoch = epoch;
-    shard->reigning_life = primary->process.life;
+    shard->reigning_life = primary->ordered_by ? primary->process.life : 0; /* else it has stopped since */
     shard->reign_began_us = primary->process.world->now_us;
     shard->line = primary->data.writes;
     shard->line_broken = primary->was_last_resort;

@@ -86,8 +86,10 @@ static void check_failover(struct watcher *leader, struct shard *shard, const st
         bool reachable = network_is_calm(&leader->process, &holder->process, view->elected_us - RECONNECT_US);
         /* A donor that could not hand its writes over in time is salvaged instead: check_wipe sees to that. */
         bool gave_up = holder->promoted_us >= view->elected_us && world->now_us - view->elected_us > DONOR_US;
-        /* A restarted primary or a last resort begins a history that only those who saw it can place. */
-        bool is_placed = !shard->line_broken || strcmp(holder->data.history, view->group->lineage.current) == 0;
+        /* A restarted primary or a last resort begins a history that only those who saw it can place. Nor can a
+         * leader that missed the last switch tell the primary from a process that has replaced it. */
+        bool is_placed = (!shard->line_broken && process_is_calm(&leader->process, shard->reign_began_us)) ||
+                         strcmp(holder->data.history, view->group->lineage.current) == 0;
         if (lost >= 0 && reachable && is_placed && !gave_up)
             world_fail(world, "failover", "%s is promoted without write %d, which %s holds", heir->process.name, lost,
                        holder->process.name);
