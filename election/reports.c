@@ -71,6 +71,9 @@ static void read_primary(struct group *group, const struct info_reply *reply)
         return;
     if (group->trusted_run_id[0] && !primary_is_trusted(group))
         return;
+    /* Promoted only so that it can be salvaged. */
+    if (primary == group->failover.target && group->failover.phase == PHASE_CHASE)
+        return;
     primary_trust(group);
     FOR_EACH (node, group->nodes)
         node->attached = false;

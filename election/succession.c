@@ -84,6 +84,9 @@ static void change_primary(struct group *group, struct node *heir)
         node->healthy_ms = 0;
     }
     former->deposed = true;
+    /* The attempt may be a patient one, which would put off the fence. */
+    if (former->link.state == LINK_CONNECTING)
+        link_close(group->supervisor, &former->link);
     TEXT_SET(former->deposed_history, group->lineage.current);
     heir->deposed = heir->stranger = false;
     heir->sdown_ms = heir->hello_ms = 0;

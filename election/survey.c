@@ -226,7 +226,7 @@ static void keep_better(struct standing *best, struct standing other)
 static void choose(struct survey *survey)
 {
     const struct survey_terms *terms = &survey->terms;
-    struct standing best = {0}, resort = {0}, furthest = {0}, furthest_eligible = {0};
+    struct standing best = {0}, resort = {0}, furthest = {0}, furthest_eligible = {0}, fullest_donor = {0};
     FOR_EACH (node, survey->group->nodes) {
         struct verdict verdict = survey_judge(survey, node);
         if (!survey_covers(survey, node))
@@ -239,6 +239,8 @@ static void choose(struct survey *survey)
             keep_better(&furthest, (struct standing){node, {is_promoted, verdict.offset, !verdict.fault}});
         if (!verdict.fault)
             keep_better(&furthest_eligible, (struct standing){node, {is_promoted, verdict.offset, -verdict.priority}});
+        if (verdict.fault == REPLICA_PRIORITY_ZERO)
+            keep_better(&fullest_donor, (struct standing){node, {node->info.keys}});
         if ((terms->wanted && node != terms->wanted) || (terms->zone && !node_is_in_zone(node, terms->zone)))
             continue;
         /* Under a live primary the offsets only show which INFO came last. */
@@ -254,6 +256,9 @@ static void choose(struct survey *survey)
     survey->best = best.node;
     survey->last_resort = best.node ? NULL : resort.node;
     survey->furthest = furthest.node;
+    /* When no node's history can be placed, all that is left to go by is who has more keys. */
+    if (!furthest.node && resort.node && fullest_donor.ranks[0] > resort.node->info.keys)
+        survey->furthest = fullest_donor.node;
     survey->furthest_eligible = furthest_eligible.node;
 }
 
