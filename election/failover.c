@@ -116,6 +116,7 @@ static void promoted(struct group *group)
 {
     struct failover *failover = &group->failover;
     failover->outcome.promoted_ms = group_now(group);
+    failover->outcome.handed_over = failover->source && !failover->from_donor && !failover->forced;
     TEXT_SET(failover->outcome.run_id, failover->target->info.run_id);
     TEXT_SET(failover->outcome.history, failover->target->info.history);
     announce(group, EVENT_PROMOTED, &failover->target->link);

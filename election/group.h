@@ -99,7 +99,7 @@ struct switchover {
     int64_t ordered_ms;
     struct node *target; /* or null for the best */
     char zone[ZONE_SIZE];
-    bool refused; /* by a member, so it is never forced */
+    bool refused; /* by a member, or force by the operator: it is never forced */
 };
 
 /* Bringing the other nodes into line with the primary. */

@@ -44,6 +44,7 @@ struct node_info {
 struct follower {
     struct address address;
     bool online;
+    int64_t offset; /* the last that it acknowledged, or 0 */
 };
 
 /* Borrowed for the length of one step. */

@@ -155,6 +155,7 @@ bool node_order(struct node *node, struct order order)
     node->order_ms = supervisor->now_ms;
     node->order_pause_ms = order.pause_ms;
     node->order_failed = false;
+    node->rewrite_failed &= !order.persist;
     if (order.unpause)
         node->paused_until_ms = 0;
     const struct order *kept = effect_keep_copy(supervisor, &order, sizeof order);

@@ -3,6 +3,7 @@
 
 #include "election/io.h"
 #include "election/lineage.h"
+#include "election/outcome.h"
 
 enum repoint {
     REPOINT_NONE,
@@ -55,9 +56,11 @@ struct node {
     bool stranger;
     uint64_t stranger_stamp; /* a restart after this ends the verdict */
     bool has_outside_follower;
-    bool attached; /* the primary lists it as its replica */
-    bool gathered; /* it is to follow the donor */
+    bool attached;     /* the primary lists it as its replica */
+    int64_t lag_bytes; /* while attached: what it had not acknowledged at the primary's last INFO, or -1 */
+    bool gathered;     /* it is to follow the donor */
     bool promise_off;
+    bool rewrite_failed;             /* the last CONFIG REWRITE did */
     bool intent_reported;            /* by an observer */
     unsigned forbidden, unsupported; /* enum right */
     int64_t refusal_reported_ms;
@@ -79,6 +82,14 @@ struct node {
 bool node_is_disconnected(const struct node *node);
 bool node_is_parked(const struct node *node);
 bool node_may(const struct node *node, enum right right);
+
+/* Both are empty if it forbids nothing that a guarantee needs. */
+struct missing_rights {
+    char losses[2 * REASON_SIZE]; /* clauses, each after "; " */
+    char remedy[2 * REASON_SIZE]; /* a command */
+};
+
+struct missing_rights node_missing_rights(const struct node *node);
 
 /* The node of the group that it is set to replicate, or null. */
 struct node *node_upstream(const struct node *node);

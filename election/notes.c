@@ -52,9 +52,10 @@ void note_switch(struct group *group, const struct outcome *outcome)
 {
     char text[MAX_NOTE];
     note_send(group, "switch",
-              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s %s", outcome->epoch,
+              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s %s %d", outcome->epoch,
                           cause_name(outcome->cause), outcome->votes, outcome->votes_needed,
-                          group_now(group) - outcome->began_ms, outcome->run_id, outcome->history));
+                          group_now(group) - outcome->began_ms, outcome->run_id, outcome->history,
+                          outcome->handed_over));
 }
 
 static void read_switch(struct group *group, const char *sender, struct slice text)
@@ -72,6 +73,7 @@ static void read_switch(struct group *group, const char *sender, struct slice te
             told.cause = known;
     id_parse(slice_cut(&text, ' '), told.run_id);
     id_parse(slice_cut(&text, ' '), told.history);
+    told.handed_over = slice_equals(slice_cut(&text, ' '), "1");
     told.votes = (int)votes;
     told.votes_needed = (int)needed;
     told.began_ms = group_now(group) - age_ms;

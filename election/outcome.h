@@ -67,6 +67,7 @@ struct outcome {
     int64_t epoch;
     enum cause cause;
     bool led;              /* by this supervisor */
+    bool handed_over;      /* the old primary was parked until the new one had all its writes */
     char leader[ID_SIZE];  /* empty if unknown */
     char run_id[ID_SIZE];  /* of the process that was promoted; empty if unknown */
     char history[ID_SIZE]; /* the id that it took; likewise */

@@ -14,7 +14,7 @@ static void note_restart(struct node *node)
     node->restarted_ms = node->upstream_ms = group_now(node->group);
     node->restart_stamp = supervisor_stamp(node->group->supervisor);
     node->paused_until_ms = node->healthy_ms = 0;
-    node->proven = false;
+    node->proven = node->rewrite_failed = false;
     node->alias_count = 0;
     node->attached = false;
     fence_reset(node);
@@ -41,8 +41,9 @@ static void note_changes(struct node *node, const struct node_info *info)
         save_request(group->supervisor, group);
 }
 
-static void learn_replica(struct group *group, const struct address *address)
+static void learn_replica(struct group *group, const struct follower *follower)
 {
+    const struct address *address = &follower->address;
     struct node *node = group_find_node(group, address);
     if (node == group->primary ||
         (!node && !group->supervisor->options.resolve_hostnames && !address_is_numeric(address->host)))
@@ -57,6 +58,7 @@ static void learn_replica(struct group *group, const struct address *address)
         return;
     }
     node->attached = true;
+    node->lag_bytes = follower->offset ? greater(group->primary->info.offset - follower->offset, 0) : -1;
     node->forgotten = false;
     if (is_news) {
         announce(group, EVENT_REPLICA, &node->link);
@@ -78,7 +80,7 @@ static void read_primary(struct group *group, const struct info_reply *reply)
     FOR_EACH (node, group->nodes)
         node->attached = false;
     for (size_t i = 0; i < reply->follower_count; i++)
-        learn_replica(group, &reply->followers[i].address);
+        learn_replica(group, &reply->followers[i]);
 }
 
 static bool is_in_use(const struct node *node)
@@ -192,7 +194,7 @@ static void link_up(struct node *node, const char *local_ip)
     node->info_refused = false;
 }
 
-static void note_rights(struct node *node, unsigned forbidden, unsigned unsupported)
+struct missing_rights node_missing_rights(const struct node *node)
 {
     static const struct {
         enum right right;
@@ -206,23 +208,32 @@ static void note_rights(struct node *node, unsigned forbidden, unsigned unsuppor
         {RIGHT_KILL, " +client|kill",
          "; its clients stay connected, and replicas may sync from it if it restarts empty"},
     };
+    char rules[REASON_SIZE] = "";
+    struct missing_rights missing = {"", ""};
+    for (size_t i = 0; i < COUNT_OF(needs); i++)
+        if (node->forbidden & needs[i].right) {
+            text_format(strchr(rules, '\0'), sizeof rules - strlen(rules), "%s", needs[i].rules);
+            text_format(strchr(missing.losses, '\0'), sizeof missing.losses - strlen(missing.losses), "%s",
+                        needs[i].loss);
+        }
+    const char *user = node->group->settings.auth_user;
+    if (rules[0])
+        text_format(missing.remedy, sizeof missing.remedy, "ACL SETUSER %s%s", user ? user : "default", rules);
+    return missing;
+}
+
+static void note_rights(struct node *node, unsigned forbidden, unsigned unsupported)
+{
     unsigned before = node->promise_off ? node->forbidden : 0;
     node->forbidden = forbidden;
     node->unsupported = unsupported;
-    char rules[REASON_SIZE] = "";
-    char losses[2 * REASON_SIZE] = "";
-    for (size_t i = 0; i < COUNT_OF(needs); i++)
-        if (forbidden & needs[i].right) {
-            text_format(strchr(rules, '\0'), sizeof rules - strlen(rules), "%s", needs[i].rules);
-            text_format(strchr(losses, '\0'), sizeof losses - strlen(losses), "%s", needs[i].loss);
-        }
-    const char *user = node->group->settings.auth_user;
-    if (rules[0] && forbidden != before)
-        announce_because(node->group, EVENT_PROMISE_OFF, &node->link, "rights are missing%s. Run: ACL SETUSER %s%s",
-                         losses, user ? user : "default", rules);
-    else if (!rules[0] && node->promise_off)
+    struct missing_rights missing = node_missing_rights(node);
+    if (missing.remedy[0] && forbidden != before)
+        announce_because(node->group, EVENT_PROMISE_OFF, &node->link, "rights are missing%s. Run: %s", missing.losses,
+                         missing.remedy);
+    else if (!missing.remedy[0] && node->promise_off)
         announce_because(node->group, EVENT_PROMISE_ON, &node->link, "every command that is needed is allowed");
-    node->promise_off = rules[0] != '\0';
+    node->promise_off = missing.remedy[0] != '\0';
 }
 
 static void note_gossip(struct node *node, bool ok)
@@ -269,6 +280,7 @@ void node_input(struct node *node, const struct input *input)
         note_rights(node, input->rights.forbidden, input->rights.unsupported);
         break;
     case INPUT_REFUSED:
+        node->rewrite_failed |= strcmp(input->refused.command, "CONFIG REWRITE") == 0;
         announce_refusal(group, &node->link, input->refused.command, input->refused.reason);
         break;
     case INPUT_ORDER_DONE:

@@ -297,13 +297,27 @@ bool supervisor_forget_member(struct group *group, const char *id, int64_t now_m
     return true;
 }
 
-enum switchover_reply supervisor_switch_over(struct group *group, const struct address *target, const char *zone,
-                                             int64_t now_ms, struct error *why_not)
+static enum switchover_reply switch_over(struct group *group, const struct address *target, const char *zone,
+                                         bool may_force, int64_t now_ms, struct error *why_not)
 {
     begin_order(group, now_ms);
     enum switchover_reply reply = switchover_order(group, CAUSE_SWITCHOVER, target, zone, why_not);
+    if (reply == SWITCHOVER_STARTED)
+        group->switchover.refused = !may_force;
     end_step(group->supervisor);
     return reply;
+}
+
+enum switchover_reply supervisor_switch_over(struct group *group, const struct address *target, const char *zone,
+                                             int64_t now_ms, struct error *why_not)
+{
+    return switch_over(group, target, zone, true, now_ms, why_not);
+}
+
+enum switchover_reply supervisor_switch_over_unforced(struct group *group, const struct address *target,
+                                                      const char *zone, int64_t now_ms, struct error *why_not)
+{
+    return switch_over(group, target, zone, false, now_ms, why_not);
 }
 
 void supervisor_send_note(struct group *group, const char *kind, const char *text, int64_t now_ms)

@@ -120,6 +120,10 @@ enum switchover_reply {
 enum switchover_reply supervisor_switch_over(struct group *group, const struct address *target, const char *zone,
                                              int64_t now_ms, struct error *why_not);
 
+/* The same, but with no majority it is given up instead of forced. */
+enum switchover_reply supervisor_switch_over_unforced(struct group *group, const struct address *target,
+                                                      const char *zone, int64_t now_ms, struct error *why_not);
+
 /* Saving. One save is under way at a time, and holds whatever changed since the last one that succeeded. */
 
 struct save {

@@ -223,6 +223,13 @@ static void keep_better(struct standing *best, struct standing other)
         *best = other;
 }
 
+bool survey_admits(const struct survey *survey, const struct node *node)
+{
+    const struct survey_terms *terms = &survey->terms;
+    return (!terms->wanted || node == terms->wanted) && (!terms->zone || node_is_in_zone(node, terms->zone)) &&
+           !node_is_in_zone(node, terms->shunned_zone);
+}
+
 static void choose(struct survey *survey)
 {
     const struct survey_terms *terms = &survey->terms;
@@ -241,7 +248,7 @@ static void choose(struct survey *survey)
             keep_better(&furthest_eligible, (struct standing){node, {is_promoted, verdict.offset, -verdict.priority}});
         if (verdict.fault == REPLICA_PRIORITY_ZERO)
             keep_better(&fullest_donor, (struct standing){node, {node->info.keys}});
-        if ((terms->wanted && node != terms->wanted) || (terms->zone && !node_is_in_zone(node, terms->zone)))
+        if (!survey_admits(survey, node))
             continue;
         /* Under a live primary the offsets only show which INFO came last. */
         int64_t offset = terms->planned ? preferred : verdict.offset;

@@ -9,6 +9,7 @@ struct survey_terms {
     bool overlook_sync;        /* a replica that has begun a full sync still has its data, until it loads */
     const struct node *wanted; /* choose this one or none; may be null */
     const char *zone;          /* choose in this zone; may be null */
+    const char *shunned_zone;  /* choose outside this one; may be null */
 };
 
 enum {
@@ -36,6 +37,9 @@ void survey_take(struct survey *survey, const struct group *group, struct survey
 bool survey_covers(const struct survey *survey, const struct node *node);
 struct verdict survey_judge(const struct survey *survey, const struct node *node);
 bool verdict_is_usable(const struct verdict *verdict);
+
+/* Whether the terms let this node be chosen. */
+bool survey_admits(const struct survey *survey, const struct node *node);
 
 /* The node that must first hand its writes to the target, or null. */
 struct node *survey_donor(const struct survey *survey, const struct node *target);

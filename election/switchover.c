@@ -1,7 +1,7 @@
 /* Orders to move a healthy primary: the operator's, and automatic failback. */
 #include "election/core.h"
 #include "election/notes.h"
-#include "election/survey.h"
+#include "election/prospect.h"
 #include "election/zone.h"
 
 enum {
@@ -17,28 +17,6 @@ int64_t switchover_deadline_ms(const struct group *group, enum phase phase)
     return group->switchover.ordered_ms + lesser(limit_ms, greater(group->settings.failover_timeout_ms, 2 * LEASE_MS));
 }
 
-/* What was last read may be seconds old, so a replica that is merely behind is given the chance. */
-static bool may_become_usable(const struct verdict *verdict)
-{
-    return verdict->priority != 0 && (verdict_is_usable(verdict) || verdict->fault == REPLICA_SYNCING);
-}
-
-static bool has_candidate(const struct group *group, const struct node *wanted, const char *zone, struct error *why_not)
-{
-    struct survey survey;
-    survey_take(&survey, group, (struct survey_terms){0});
-    error_set(why_not, zone ? "no replica is known in that zone" : "no replica is known");
-    FOR_EACH (node, group->nodes) {
-        if (!survey_covers(&survey, node) || (wanted && node != wanted) || (zone && !node_is_in_zone(node, zone)))
-            continue;
-        struct verdict verdict = survey_judge(&survey, node);
-        if (may_become_usable(&verdict))
-            return true;
-        error_set(why_not, "%s cannot be promoted: %s", node_name(node).text, verdict_describe(&verdict).text);
-    }
-    return false;
-}
-
 enum switchover_reply switchover_order(struct group *group, enum cause cause, const struct address *target,
                                        const char *zone, struct error *why_not)
 {
@@ -48,15 +26,10 @@ enum switchover_reply switchover_order(struct group *group, enum cause cause, co
         error_set(why_not, "a failover is already in progress");
         return SWITCHOVER_IN_PROGRESS;
     }
-    if (group->supervisor->options.observe)
-        error_set(why_not, "%s", obstacle_describe(OBSTACLE_OBSERVING));
-    else if (target && (!wanted || wanted == group->primary))
-        error_set(why_not, "%s is %s", address_format(target->host, target->port).text,
-                  wanted ? "the primary already" : "not a replica of this group");
-    else if (has_candidate(group, wanted, zone, why_not))
-        group->switchover = (struct switchover){.cause = cause, .ordered_ms = group_now(group), .target = wanted};
-    if (!group->switchover.cause)
+    struct prospect prospect;
+    if (!prospect_of_switchover(&prospect, group, (struct wish){.target = target, .zone = zone}, why_not))
         return SWITCHOVER_NO_REPLICA;
+    group->switchover = (struct switchover){.cause = cause, .ordered_ms = group_now(group), .target = wanted};
     TEXT_SET(group->switchover.zone, zone ? zone : "");
     group->failover.rounds = 0;
     group->failover.stands_last = false;

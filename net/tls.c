@@ -106,7 +106,7 @@ static bool configure(SSL_CTX *context, const struct tls_options *options, const
         return refuse(error, "tls", "ciphers", options->ciphers);
     if (options->ciphersuites && !SSL_CTX_set_ciphersuites(context, options->ciphersuites))
         return refuse(error, "tls", "ciphersuites", options->ciphersuites);
-    return set_protocols(context, options->protocols, error) && load_identity(context, identity, error);
+    return set_protocols(context, options->protocols, error) && (!identity || load_identity(context, identity, error));
 }
 
 static bool load_dh_params(SSL_CTX *context, const char *path, struct error *error)
@@ -204,6 +204,20 @@ struct tls *tls_new(const struct tls_options *options, struct error *error)
     if (tls_reload(tls, options, error))
         return tls;
     free(tls);
+    return NULL;
+}
+
+struct tls *tls_new_client(const struct tls_options *options, bool verify, struct error *error)
+{
+    struct tls *tls = memory_new(sizeof *tls);
+    tls->client = memory_checked(SSL_CTX_new(TLS_client_method()));
+    SSL_CTX_set_verify(tls->client, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    if (!options->ca_cert_file && !options->ca_cert_dir)
+        SSL_CTX_set_default_verify_paths(tls->client);
+    const struct identity identity = {"tls", options->cert_file, options->key_file, options->key_file_pass};
+    if (configure(tls->client, options, options->cert_file || options->key_file ? &identity : NULL, error))
+        return tls;
+    tls_free(tls);
     return NULL;
 }
 

@@ -10,6 +10,9 @@ struct tls;
 /* Reads the files now, and keeps no pointer into the options. Null on failure. */
 struct tls *tls_new(const struct tls_options *options, struct error *error);
 
+/* Only for dialling. A certificate is optional, and with no authority given the system's are trusted. */
+struct tls *tls_new_client(const struct tls_options *options, bool verify, struct error *error);
+
 /* New connections use the new files, and open ones go on. On failure nothing changes. */
 bool tls_reload(struct tls *tls, const struct tls_options *options, struct error *error);
 

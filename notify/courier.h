@@ -30,6 +30,11 @@ struct webhook_status {
     char last_error[REASON_SIZE]; /* holds no secret */
 };
 
+static inline bool webhook_is_failing(const struct webhook_status *status)
+{
+    return status->queued > 0 && status->last_error_wall_ms > status->last_delivery_wall_ms;
+}
+
 struct courier {
     struct depot *depot;
     struct endpoint endpoint;

@@ -3,14 +3,12 @@
 #include "base/glob.h"
 #include "base/memory.h"
 #include "net/clock.h"
-#include "net/journal.h"
+#include "notify/expendable.h"
 #include "notify/incidents.h"
 #include "notify/log.h"
 #include "notify/timer.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     JOURNAL_VERSION = 1,
@@ -177,19 +175,10 @@ bool webhooks_reload(struct webhooks *webhooks, const struct webhook_options *op
     return all_valid;
 }
 
-/* Queues that cannot be read are no reason to leave the groups unwatched. */
 static bool open_journal(struct webhooks *webhooks, const struct webhook_setup *setup, struct error *error)
 {
-    char *path = memory_format("%s/webhooks", setup->directory), *aside = memory_format("%s.damaged", path);
-    struct journal_options options = {path, "webhooks", JOURNAL_VERSION, (setup->count + 1) * JOURNAL_BYTES};
-    webhooks->journal = journal_open(&options, error);
-    if (!webhooks->journal && rename(path, aside) == 0) {
-        log_line(LEVEL_WARNING, "The webhook queues were dropped, and their file moved to %s: %s", aside,
-                 error->message);
-        webhooks->journal = journal_open(&options, error);
-    }
-    free(path);
-    free(aside);
+    struct journal_options options = {NULL, "webhooks", JOURNAL_VERSION, (setup->count + 1) * JOURNAL_BYTES};
+    webhooks->journal = expendable_open(setup->directory, options, "webhook queues", error);
     return webhooks->journal != NULL;
 }
 

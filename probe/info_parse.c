@@ -111,6 +111,8 @@ static void add_follower(struct parsed_info *parsed, struct slice list)
     struct slice port = named ? attribute(list, "port") : slice_cut(&list, ',');
     struct follower *follower = &parsed->followers[parsed->reply.follower_count];
     follower->online = slice_equals(named ? attribute(list, "state") : list, "online");
+    if (!read_number(attribute(list, "offset"), 0, MAX_AMOUNT, &follower->offset))
+        follower->offset = 0;
     if (address_parse(&follower->address, host, port))
         parsed->reply.follower_count++;
 }

@@ -8,12 +8,14 @@
 #include "net/clock.h"
 #include "net/resolver.h"
 #include "net/tls.h"
+#include "notify/history.h"
 #include "notify/log.h"
 #include "notify/scripts.h"
 #include "notify/timer.h"
 #include "notify/webhooks.h"
 #include "sentinel/commands/server.h"
 #include "sentinel/dispute.h"
+#include "sentinel/report/reports.h"
 #include "sentinel/settings.h"
 
 #include <signal.h>
@@ -41,6 +43,8 @@ struct daemon {
     struct server *server;
     struct scripts scripts;
     struct webhooks *webhooks;
+    struct history *history;
+    struct report_sources reports;
 
     ev_timer wake;
     int64_t wake_ms; /* that the timer is set for */
@@ -56,6 +60,7 @@ static void announce(void *owner, const struct event *event)
     log_event(event);
     scripts_note_event(&daemon->scripts, event);
     webhooks_note_event(daemon->webhooks, event);
+    history_note_event(daemon->history, event);
 }
 
 static void crash_as_asked(struct daemon *daemon)
@@ -253,6 +258,24 @@ static void create_core(struct daemon *daemon, bool observe)
     scripts_init(&daemon->scripts, daemon->loop, &daemon->supervisor->options.periods, announce, daemon);
 }
 
+static bool admits_anyone(void *owner)
+{
+    const struct daemon *daemon = owner;
+    return server_admits_anyone(daemon->server);
+}
+
+static void gather_reports(struct daemon *daemon)
+{
+    daemon->history = history_new(daemon->loop, store_directory(daemon->store));
+    daemon->reports = (struct report_sources){.supervisor = daemon->supervisor,
+                                              .config = daemon->config,
+                                              .tls = daemon->tls,
+                                              .history = daemon->history,
+                                              .salvage_directory = daemon->salvage_directory,
+                                              .admits_anyone = admits_anyone,
+                                              .owner = daemon};
+}
+
 static bool start_server(struct daemon *daemon, struct error *error)
 {
     struct server_parts parts = {.network = daemon->network,
@@ -262,6 +285,7 @@ static bool start_server(struct daemon *daemon, struct error *error)
                                  .store = daemon->store,
                                  .tls = daemon->config->tls_port ? daemon->tls : NULL,
                                  .scripts = &daemon->scripts,
+                                 .reports = &daemon->reports,
                                  .owner = daemon,
                                  .settle = settle,
                                  .reconfigured = apply_settings,
@@ -281,7 +305,7 @@ static bool start_webhooks(struct daemon *daemon, struct error *error)
                                   .count = daemon->supervisor->options.observe ? 0 : daemon->config->webhook_count,
                                   .settle = settle,
                                   .owner = daemon};
-    daemon->webhooks = webhooks_new(&setup, error);
+    daemon->reports.webhooks = daemon->webhooks = webhooks_new(&setup, error);
     free(options);
     return daemon->webhooks != NULL;
 }
@@ -308,6 +332,7 @@ static bool start(struct daemon *daemon, bool observe, struct error *error)
     if (!daemon->store)
         return false;
     create_core(daemon, observe);
+    gather_reports(daemon);
     log_line(LEVEL_NOTICE, "Sentinel ID is %s", daemon->supervisor->options.id);
     if (!observe)
         log_line(LEVEL_NOTICE, "State is kept in %s", store_directory(daemon->store));
@@ -333,6 +358,7 @@ static void stop(struct daemon *daemon)
 {
     server_stop(daemon->server);
     webhooks_free(daemon->webhooks);
+    history_free(daemon->history);
     scripts_free(&daemon->scripts);
     store_close(daemon->store);
     if (daemon->supervisor) {

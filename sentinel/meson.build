@@ -1,3 +1,4 @@
+subdir('report')
 subdir('commands')
 
 daemon_deps = [conf_dep, notify_dep, probe_dep, commands_dep]

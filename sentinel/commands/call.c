@@ -40,7 +40,12 @@ bool call_has(const struct call *call, size_t index, const char *word)
 
 struct group *call_group(struct call *call)
 {
-    struct group *group = supervisor_find_group(call->supervisor, call->words[2]);
+    return call_group_at(call, 2);
+}
+
+struct group *call_group_at(struct call *call, size_t index)
+{
+    struct group *group = supervisor_find_group(call->supervisor, call->words[index]);
     if (!group)
         resp_add_error(call->out, "ERR No such master with that name");
     return group;
@@ -196,6 +201,30 @@ static bool is_http(const struct call *call)
     return call_has(call, 0, "POST") || call_has(call, 0, "Host:");
 }
 
+static bool acl_allows(struct call *call, const struct command *command)
+{
+    struct client *client = call->client;
+    struct slice object = {0};
+    enum denial denial = user_check(client->user, command, call->words, call->count, &object);
+    if (denial == DENIED_NOTHING)
+        return true;
+
+    if (denial == DENIED_COMMAND) {
+        object = slice_of(command->name);
+        resp_add_error(call->out, "NOPERM User %s has no permissions to run the '%s' command", client->user->name,
+                       command->name);
+    } else {
+        resp_add_error(call->out, "NOPERM No permissions to access a channel");
+    }
+    denials_note(call->server, client, denial, slice_of(client->user->name), object);
+    return false;
+}
+
+bool call_may_also(struct call *call, const char *command)
+{
+    return acl_allows(call, command_named(slice_of(command)));
+}
+
 static bool is_permitted(struct call *call)
 {
     struct client *client = call->client;
@@ -205,20 +234,7 @@ static bool is_permitted(struct call *call)
         resp_add_error(call->out, "NOAUTH Authentication required.");
         return false;
     }
-    struct slice object = {0};
-    enum denial denial = user_check(client->user, call->command, call->words, call->count, &object);
-    if (denial == DENIED_NOTHING)
-        return !(call->command->flags & GUARDED) || call_guard(call);
-
-    if (denial == DENIED_COMMAND) {
-        object = slice_of(call->command->name);
-        resp_add_error(call->out, "NOPERM User %s has no permissions to run the '%s' command", client->user->name,
-                       call->command->name);
-    } else {
-        resp_add_error(call->out, "NOPERM No permissions to access a channel");
-    }
-    denials_note(call->server, client, denial, slice_of(client->user->name), object);
-    return false;
+    return acl_allows(call, call->command) && (!(call->command->flags & GUARDED) || call_guard(call));
 }
 
 static bool suits_subscriber(struct call *call)

@@ -30,10 +30,15 @@ bool call_is_full(const struct call *call);
 bool call_is_trusted(const struct call *call);
 bool call_guard(struct call *call);
 
+/* For Picket's own commands: whether the user may also run the stock command of the same power, so that rules written
+ * for stock, such as "+@all -sentinel|failover", still mean what they did. Writes the refusal. */
+bool call_may_also(struct call *call, const char *command);
+
 bool call_has(const struct call *call, size_t index, const char *word);
 
 /* These write the error and return null or false. */
 struct group *call_group(struct call *call);
+struct group *call_group_at(struct call *call, size_t index);
 bool call_integer(struct call *call, size_t index, int64_t *value);
 bool call_label_fits(struct call *call, struct slice label);
 

@@ -28,6 +28,15 @@ command_handler run_role, run_primary_address, run_myid, run_ckquorum, run_info_
 /* orders.c */
 command_handler run_failover, run_monitor, run_remove, run_reset, run_flushconfig, run_simulate_failure;
 
+/* operations.c */
+command_handler run_switchover, run_hold, run_release, run_forget;
+
+/* reporting.c */
+command_handler run_report, run_test_webhook;
+
+/* salvage.c */
+command_handler run_salvage;
+
 /* settings.c */
 command_handler run_set, run_config, run_debug;
 

@@ -1,4 +1,4 @@
-commands_deps = [base_dep, net_dep, election_dep, conf_dep, notify_dep, probe_dep, dependency('libcrypto')]
+commands_deps = [base_dep, net_dep, election_dep, conf_dep, notify_dep, probe_dep, report_dep, dependency('libcrypto')]
 commands_lib = static_library('commands',
   files(
     'acl.c',
@@ -10,11 +10,14 @@ commands_lib = static_library('commands',
     'denials.c',
     'info.c',
     'introspection.c',
+    'operations.c',
     'orders.c',
     'peers.c',
     'pubsub.c',
     'queries.c',
     'records.c',
+    'reporting.c',
+    'salvage.c',
     'seats.c',
     'server.c',
     'session.c',

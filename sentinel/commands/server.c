@@ -133,3 +133,8 @@ const struct server_stats *server_stats(const struct server *server)
 {
     return &server->stats;
 }
+
+bool server_admits_anyone(const struct server *server)
+{
+    return users_are_open(server);
+}

@@ -5,6 +5,7 @@
 
 struct config;
 struct network;
+struct report_sources;
 struct resolver;
 struct scripts;
 struct server;
@@ -20,6 +21,7 @@ struct server_parts {
     struct store *store;
     struct tls *tls; /* for the tls-port */
     const struct scripts *scripts;
+    const struct report_sources *reports;
 
     void *owner;
 
@@ -67,6 +69,9 @@ enum access {
 };
 
 enum access server_check_access(struct server *server, struct slice user, struct slice password, const char *command);
+
+/* Whether a caller who gives no password is logged in. */
+bool server_admits_anyone(const struct server *server);
 
 /* For INFO and the metrics. */
 struct server_stats {

@@ -128,6 +128,7 @@ struct server {
 
     struct slot *slots;
     uint64_t last_slot_id;
+    uint64_t trial_slot_id; /* of the webhook trial that is under way, or 0 */
 
     struct topic *channels, *patterns;
     struct match *matches[EVENT_TYPES];

@@ -24,7 +24,7 @@ struct report_sources {
     const struct config *config;
     const struct tls *tls; /* null without TLS */
     struct history *history;
-    const struct webhooks *webhooks;
+    struct webhooks *webhooks;
     const char *salvage_directory; /* null for an observer */
 
     /* Whether a caller who gives no password is logged in. */
