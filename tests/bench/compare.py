@@ -12,10 +12,10 @@ from typing import Optional
 
 from fleet import PICKET, STOCK
 
-from . import bed, failover
+from . import bed, failover, safety
 from .row import PATIENCE_S, Row, Unfinished
 
-ROWS = {row.name: row for row in [*failover.ROWS]}
+ROWS = {row.name: row for row in [*failover.ROWS, *safety.ROWS]}
 
 COLUMNS = ["Case", "Stock median", "Stock p99", "Picket median", "Picket p99", "Ratio", "Target"]
 WIDTHS = [max(len(row.title) for row in ROWS.values()), 13, 13, 13, 13, 7, 18]
@@ -49,7 +49,7 @@ def summarize(row: Row, samples: Samples) -> tuple[float, float]:
 
 
 def figure(row: Row, value: float) -> str:
-    return "unfinished" if math.isinf(value) else f"{value:,.{1 if value < 100 else 0}f} {row.unit}"
+    return "unfinished" if math.isinf(value) else f"{value:,.{int(value < 100 and row.unit != '')}f} {row.unit}".strip()
 
 
 def judge(row: Row, stock: Samples, picket: Samples) -> tuple[list[str], bool]:
@@ -61,7 +61,8 @@ def judge(row: Row, stock: Samples, picket: Samples) -> tuple[list[str], bool]:
     if row.ratio is not None:
         met, target = met and ratio >= row.ratio, f"{row.ratio:g}x"
     if row.at_most is not None:
-        met, target = met and ours[0] <= row.at_most, figure(row, row.at_most)
+        judged = max(sample or 0 for sample in picket) if row.every_run else ours[0]
+        met, target = met and judged <= row.at_most, figure(row, row.at_most)
     return [row.title, *(figure(row, value) for value in theirs + ours),
             f"{ratio:.{1 if ratio < 100 else 0}f}x" if 0 < ratio < math.inf else "",
             f"{target} {'met' if met else 'MISSED'}" if target or not met else ""], met
@@ -84,13 +85,17 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"no row is called {', '.join(sorted(unknown))}: see --help")
+    is_valkey = "valkey" in (options.servers / "redis-sentinel").resolve().name
+    left_out = [name for name in options.rows or ROWS if ROWS[name].needs_valkey and not is_valkey]
+    if options.rows and left_out:
+        parser.error(f"{', '.join(left_out)} needs --servers with Valkey 9, which tests/other-servers fetches")
 
     print(f"{bed.describe(options)}\n{options.runs} runs each; one with no outcome in {PATIENCE_S:g} s is unfinished\n")
     print_line(COLUMNS)
     print_line(["-" * width for width in WIDTHS])
     samples: dict[str, dict[str, Samples]] = {}
     all_met = True
-    for name in options.rows or ROWS:
+    for name in options.rows or [name for name in ROWS if name not in left_out]:
         samples[name] = {kind: collect(ROWS[name], kind, options) for kind in (STOCK, PICKET)}
         cells, met = judge(ROWS[name], samples[name][STOCK], samples[name][PICKET])
         print_line(cells)
@@ -98,6 +103,8 @@ def main() -> int:
         if options.json:
             options.json.write_text(json.dumps(samples, indent=1))
     print()
+    for name in left_out:
+        print(f"{name}: not run, because it needs --servers with Valkey 9")
     for name, kinds in samples.items():
         for kind, figures in kinds.items():
             if None in figures:

@@ -24,5 +24,8 @@ class Row:
     # The target for the medians: Picket is this many times better, or its own figure is at most this.
     ratio: Optional[float] = None
     at_most: Optional[float] = None
+    # at_most is for the worst run instead.
+    every_run: bool = False
+    needs_valkey: bool = False
     # The kinds whose runs are seconds of waiting, and so may overlap. Other runs have the machine to themselves.
     overlapping: tuple[str, ...] = ()

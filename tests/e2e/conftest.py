@@ -1,6 +1,7 @@
 """Fixtures for the end-to-end tests. The fleet library is in tests/fleet."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -43,3 +44,12 @@ def group(fleet):
     group = fleet.group()
     fleet.supervise(group)
     return group
+
+
+@pytest.fixture
+def usual_user():
+    """Lines that have the supervisors of "main" log in with the rights that a Sentinel needs, and no more."""
+    rights = ("allchannels +multi +slaveof +ping +exec +subscribe +config|rewrite +role +publish +info +client|setname "
+              "+client|kill +script|kill")
+    return SimpleNamespace(on_nodes=[f"user watcher on >secret {rights}"],
+                           on_supervisors=["sentinel auth-user main watcher", "sentinel auth-pass main secret"])

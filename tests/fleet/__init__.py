@@ -3,6 +3,7 @@
 from .events import Event, Subscriber
 from .fleet import NEVER_MS, PICKET, STOCK, WARM_UP_S, Fleet, Programs
 from .group import Group
+from .network import Network
 from .ports import Ports
 from .process import Host, Process
 from .servers import Node, Server, Supervisor
@@ -13,6 +14,6 @@ from .writer import Writer
 
 __all__ = [
     "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Delivery", "Event", "Fleet", "Group",
-    "Host", "Node", "Ports", "Process", "Programs", "Server", "Subscriber", "Supervisor", "WebhookReceiver", "Writer",
-    "holds_for", "wait_for",
+    "Host", "Network", "Node", "Ports", "Process", "Programs", "Server", "Subscriber", "Supervisor", "WebhookReceiver",
+    "Writer", "holds_for", "wait_for",
 ]

@@ -1,5 +1,7 @@
 """Creates the processes of one test, benchmark or demo, and ends them."""
 
+import shutil
+import subprocess
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +9,12 @@ from typing import Any, Optional, Sequence, TypeVar
 
 from .events import Subscriber
 from .group import Group
+from .network import Network
 from .ports import Ports
 from .process import Host, Process
 from .servers import Node, Server, Supervisor
 from .tls import Certificates
+from .waiting import TIMEOUT_S, wait_for
 from .webhooks import WebhookReceiver
 from .wire import Wire
 from .writer import Writer
@@ -50,6 +54,7 @@ class Fleet:
         self.ports = Ports()
         self.processes: list[Process] = []
         self.tls: Optional[Certificates] = None
+        self._nearby = Host()
         self._clients = ExitStack()
 
     def __enter__(self) -> "Fleet":
@@ -135,6 +140,28 @@ class Fleet:
         supervisor.kind = kind
         supervisor.argv[0] = str(self.programs.supervisor(kind))
         supervisor.start()
+
+    def restore(self, salvage_file: Path) -> Node:
+        """A new node that holds what the file does, by the commands that the manual gives."""
+        node = self.node(host=self._nearby, start=False)
+        if salvage_file.suffix == ".rdb":
+            shutil.copy(salvage_file, node.directory / "dump.rdb")
+        node.start()
+        wait_for(lambda: bool(node.call("PING")), f"{node} to load")
+        if salvage_file.suffix != ".rdb":
+            self.replay(salvage_file, node)
+        return node
+
+    def replay(self, salvage_file: Path, node: Node) -> None:
+        argv = [str(self.programs.servers / "redis-cli"), "-h", node.host.address, "-p", str(node.port), "--pipe"]
+        with salvage_file.open("rb") as commands:
+            subprocess.run(argv, stdin=commands, stdout=subprocess.DEVNULL, check=True, timeout=TIMEOUT_S)
+
+    def network(self) -> Network:
+        """Moves the calling thread into a new network, until the fleet ends. Call it before making any process."""
+        network = self._clients.enter_context(Network(self.directory, self.process))
+        self._nearby = network.router
+        return network
 
     def subscribe(self, server: Server, pattern: str = "*") -> Subscriber:
         subscriber = Subscriber(server, pattern)

@@ -1,5 +1,7 @@
 """A primary, its replicas, and the supervisors that watch them."""
 
+import re
+from pathlib import Path
 from typing import Optional
 
 from .servers import Node, Supervisor
@@ -25,6 +27,18 @@ class Group:
     def primaries(self) -> list[Node]:
         """The responsive nodes that call themselves a primary."""
         return [node for node in self.nodes if node.responsive and node.is_primary()]
+
+    def salvage_files(self) -> list[Path]:
+        return [path for supervisor in self.supervisors for path in supervisor.salvage_files()]
+
+    def wait_for_event(self, channel: str, containing: str = "") -> str:
+        """The first such event in the log of any supervisor, past or future, with its reason."""
+        def find() -> Optional[str]:
+            logs = (supervisor.log() for supervisor in self.supervisors)
+            events = (event for log in logs for event in re.sub(r"\n.* Reason: ", " #", log).splitlines())
+            return next((event for event in events if f" {channel} " in event and containing in event), None)
+
+        return wait_for(find, f"{channel} {containing} from a supervisor of {self}")
 
     def leave_elections_to(self, leader: Supervisor) -> None:
         """Puts the quorum of the other supervisors out of reach: they still vote, but never stand."""
@@ -61,9 +75,9 @@ class Group:
         self.wait_for_replication(timeout_s)
         for supervisor in self.supervisors:
             if supervisor.responsive:
-                wait_for(lambda: self._sees_everything(supervisor), f"{supervisor} to see all of {self}", timeout_s)
+                wait_for(lambda: self.is_healthy_to(supervisor), f"{supervisor} to see all of {self}", timeout_s)
 
-    def _sees_everything(self, supervisor: Supervisor) -> bool:
+    def is_healthy_to(self, supervisor: Supervisor) -> bool:
         primary = supervisor.primary(self)
         replicas = {int(each["port"]) for each in supervisor.replicas(self)
                     if each["flags"] == "slave" and each["master-link-status"] == "ok"

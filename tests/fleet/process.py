@@ -17,17 +17,19 @@ SANITIZER_REPORT = re.compile(r"^.*(?:(?:ERROR|SUMMARY): \w+Sanitizer|: runtime 
 
 # The parent-death signal fires when the *thread* that forked ends, so one long-lived thread forks them all.
 _spawner = ThreadPoolExecutor(max_workers=1)
+# It starts now, because a thread inherits the network namespace of the one that starts it.
+_spawner.submit(int).result()
 
 
 @dataclass(frozen=True)
 class Host:
-    """Where a process runs: the address that it listens on, and optionally an existing `ip netns` namespace."""
+    """Where a process runs: the address that it listens on, and optionally the path of a network namespace."""
 
     address: str = "127.0.0.1"
     namespace: Optional[str] = None
 
     def command(self, argv: Sequence[str]) -> list[str]:
-        return ["ip", "netns", "exec", self.namespace, *argv] if self.namespace else list(argv)
+        return ["nsenter", f"--net={self.namespace}", *argv] if self.namespace else list(argv)
 
 
 class Process:

@@ -1,5 +1,7 @@
 """Processes that speak RESP: data nodes and supervisors."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
@@ -82,8 +84,15 @@ class Server(Process):
         finally:
             connection.disconnect()
 
+    def read(self, *words: object) -> Any:
+        """call() for a command that can be repeated, since a supervisor's CLIENT KILL may close any connection."""
+        for _ in range(3):
+            with suppress(redis.ConnectionError):
+                return self.call(*words)
+        return self.call(*words)
+
     def info(self, *section: str) -> Record:
-        lines = self.call("INFO", *section).splitlines()
+        lines = self.read("INFO", *section).splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line and not line.startswith("#"))
 
 
@@ -99,6 +108,35 @@ class Node(Server):
     def offset(self) -> int:
         return int(self.info("replication")["master_repl_offset"])
 
+    def full_syncs(self) -> int:
+        """How many it has served since it started."""
+        return int(self.info("stats")["sync_full"])
+
+    def fill(self, prefix: str, count: int = 100, size: int = 1) -> set[str]:
+        """Writes that many keys, each with a value of that size, and returns their names."""
+        keys = {f"{prefix}:{number}" for number in range(count)}
+        self.call("MSET", *[word for key in keys for word in (key, "x" * size)])
+        return keys
+
+    def keys(self) -> set[str]:
+        return set(self.read("KEYS", "*"))
+
+    def erase_files(self) -> None:
+        """Its snapshot, which a full sync leaves even with no persistence, and its append-only file."""
+        for path in [*self.directory.glob("*.rdb"), *self.directory.glob("appendonly*")]:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+    def cut_link(self) -> None:
+        """Keeps a replica from its primary until mend_link. A primary with no password refuses one that offers one."""
+        self.call("CONFIG", "SET", "masterauth", "unwanted")
+        self.call("CLIENT", "KILL", "TYPE", "master")
+
+    def mend_link(self) -> None:
+        self.call("CONFIG", "SET", "masterauth", "")
+
 
 class Supervisor(Server):
     kind: str
@@ -110,6 +148,15 @@ class Supervisor(Server):
         """`group`, here and below, is a Group or its name."""
         reply = self.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", str(group))
         return (reply[0], int(reply[1])) if reply else None
+
+    def switch_over(self, group: object) -> None:
+        """SENTINEL FAILOVER, again for as long as it is refused. It does not wait for the result."""
+        wait_for(lambda: bool(self.call("SENTINEL", "FAILOVER", str(group))), f"{self} to take the order")
+
+    def salvage_files(self) -> list[Path]:
+        """Oldest first."""
+        files = self.directory.glob(f"{self.config_path.name}.state/salvage/*")
+        return sorted((path for path in files if path.suffix != ".partial"), key=lambda path: path.stat().st_mtime_ns)
 
     def primary(self, group: object) -> Record:
         return record(self.call("SENTINEL", "MASTER", str(group)))

@@ -51,7 +51,7 @@ class Writer:
     def missing_from(self, node: Node) -> list[int]:
         """The acknowledged writes that the node lacks."""
         expected = [number for number, _ in self.acknowledged]
-        present = set(map(int, node.call("SMEMBERS", self.key)))
+        present = set(map(int, node.read("SMEMBERS", self.key)))
         return [number for number in expected if number not in present]
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""Real servers under seeded faults, with every acknowledged write accounted for."""
