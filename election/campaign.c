@@ -127,7 +127,7 @@ static bool must_settle_conflict(struct group *group)
     int64_t period_ms = group->supervisor->options.periods.publish_ms;
     int others = 0;
     FOR_EACH (member, group->members)
-        others += member->conflicts && group_now(group) - member->heard_ms < 3 * period_ms;
+        others += member->rival && group_now(group) - member->heard_ms < 3 * period_ms;
     if (!others)
         group->doubt.conflict_ms = 0;
     else if (!group->doubt.conflict_ms)

@@ -74,8 +74,9 @@ static void compare(struct group *group, struct member *member, const struct hel
 {
     struct node *node = group_find_node(group, &hello->primary);
     int64_t ours = group_newest_epoch(group);
-    member->conflicts =
+    bool conflicts =
         hello->config_epoch == ours && !group->succession.node && node && node != group->primary && !node->stranger;
+    member->rival = conflicts ? node : NULL;
     if (hello->config_epoch > ours && hello->config_epoch <= group->supervisor->current_epoch)
         adopt(group, hello, node, trusted);
     else if (hello->config_epoch < group->config_epoch && group_now(group) - member->hello_ms > LEASE_RENEWAL_MS)

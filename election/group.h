@@ -29,6 +29,7 @@ struct doubt {
     bool probation;      /* it restarted empty, and a node that may hold the data has not answered */
     int64_t evidence_ms; /* opinions asked for before this do not count */
     bool amnesia;
+    bool run_id_guessed;         /* the switch did not say which process it promoted, and none has been trusted since */
     char former_run_id[ID_SIZE]; /* trusted before a restart, for as long as the new trust may be withdrawn */
     char former_history[ID_SIZE];
     bool intent_reported; /* by an observer */
@@ -134,6 +135,7 @@ struct succession {
     struct node *node; /* null if there is none */
     uint64_t save;
     int64_t since_ms;
+    bool run_id_guessed;
     char source[ID_SIZE]; /* the peer that told us */
     struct outcome outcome;
 };

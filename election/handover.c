@@ -50,7 +50,7 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
         begin_chase(group);
         return;
     }
-    bool is_resort = failover->last_resort && source->info.keys > 0 && source->info.priority == 0;
+    bool is_resort = failover->last_resort && source->info.keys > 0;
     failover->deadline_ms = group_now(group) + (is_resort ? RESORT_DONOR_MS : DONOR_MS);
     failover_enter(group, PHASE_DONOR);
 }

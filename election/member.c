@@ -192,7 +192,9 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
     if (member->peer->link.state != LINK_UP)
         return;
     struct question *question = effect_keep(supervisor, memory_new(sizeof *question));
-    question->primary = link_announced(supervisor, &group->primary->link);
+    /* Stock finds the group by the primary that it has, so a conflict can only be settled in its terms. */
+    bool in_its_terms = intent == INTENT_SWITCHOVER && member->rival && !member->peer->picket;
+    question->primary = link_announced(supervisor, in_its_terms ? &member->rival->link : &group->primary->link);
     question->epoch = epoch;
     question->intent = intent;
     question->detailed = member->peer->picket;

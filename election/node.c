@@ -38,6 +38,9 @@ void node_remove(struct node *node)
     assert(node != group->failover.source && node != group->failover.target && node != group->switchover.target);
     effect_add(group->supervisor, EFFECT_FORGET, &node->link);
     DL_DELETE(group->nodes, node);
+    FOR_EACH (member, group->members)
+        if (member->rival == node)
+            member->rival = NULL;
     effect_keep(group->supervisor, node->aliases);
     effect_keep(group->supervisor, node);
     save_request(group->supervisor, group);

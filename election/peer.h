@@ -24,8 +24,8 @@ struct member {
     int64_t joined_ms;
     int64_t heard_ms; /* its last hello, or 0 */
     int64_t heard_config_epoch;
-    bool conflicts;   /* that hello named another node of the group in our epoch */
-    int64_t hello_ms; /* ours to it */
+    const struct node *rival; /* another node of the group, if that hello named it in our epoch */
+    int64_t hello_ms;         /* ours to it */
 
     int64_t newcomer_ms; /* when its first hello came; 0 if it was known before this process started */
     bool has_replaced;   /* as a newcomer, it has taken another's place */

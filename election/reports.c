@@ -127,15 +127,16 @@ static void read_info(struct node *node, const struct info_reply *reply, uint64_
     if (!node->info.loading)
         node->restarted_ms = 0;
     node->proven |= node->info.link_up;
-    node->has_outside_follower = false;
-    for (size_t i = 0; i < reply->follower_count; i++)
-        if (reply->followers[i].online && !group_find_node(group, &reply->followers[i].address))
-            node->has_outside_follower = true;
     if (node == group->primary)
         read_primary(group, reply);
     else if (node_is_in_sync(node) && strcmp(node->info.history, group->lineage.current) != 0 &&
              primary_is_sound(group))
         node_refresh(group->primary, node->info_stamp);
+    /* Only now, when a primary's own replicas have been learnt. */
+    node->has_outside_follower = false;
+    for (size_t i = 0; i < reply->follower_count; i++)
+        if (reply->followers[i].online && !group_find_node(group, &reply->followers[i].address))
+            node->has_outside_follower = true;
     merge_twin(node);
 }
 

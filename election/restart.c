@@ -33,7 +33,7 @@ void primary_trust(struct group *group)
 {
     const struct node_info *info = &group->primary->info;
     end_judgement(group);
-    group->doubt.amnesia = group->primary->stranger = false;
+    group->doubt.amnesia = group->doubt.run_id_guessed = group->primary->stranger = false;
     group->primary->proven = true;
     if (primary_is_trusted(group) && strcmp(group->lineage.current, info->history) == 0)
         return;
@@ -64,7 +64,8 @@ static bool holds_more(const struct node *node, const struct verdict *verdict)
 {
     const struct group *group = node->group;
     const struct node_info *primary = &group->primary->info;
-    if (!(verdict_is_usable(verdict) || verdict->sound) || node->info.keys == 0 || has_synced_from_primary(node))
+    bool is_donor = verdict->sound && verdict->fault == REPLICA_PRIORITY_ZERO;
+    if (!(verdict_is_usable(verdict) || is_donor) || node->info.keys == 0 || has_synced_from_primary(node))
         return false;
     struct kin kin = lineage_relate(&group->lineage, primary->parent_history, &node->info);
     if (kin.kinship != KIN_FOREIGN && kin.kinship != KIN_UNKNOWN)
@@ -95,6 +96,11 @@ static struct findings ask_replicas(struct group *group)
             findings.all_answered &= node->forgotten;
             node_poll(node, group->doubt.restart_ms, PROBATION_POLL_MS);
             continue;
+        }
+        /* The last writes of the old process may still be on their way to it. */
+        if (node_is_in_sync(node) && !has_synced_from_primary(node)) {
+            findings.awaiting |= node_is_awaited(node, group->doubt.restart_ms);
+            node_poll(node, group->doubt.restart_ms, PROBATION_POLL_MS);
         }
         struct verdict verdict = survey_judge(&survey, node);
         findings.any_keys |= node->info.keys > 0;
@@ -149,6 +155,8 @@ static void judge(struct group *group)
     } else if (may_be_stranger && (findings.any_keys || !findings.all_answered) &&
                !group_due(group, doubt->restart_ms + settled_ms)) {
         doubt->probation = true; /* we may only be out of date about which node has the group's data */
+    } else if (doubt->run_id_guessed && findings.any_synced) {
+        trust(group, "it had restarted before it was promoted");
     } else if (!doubt->amnesia && has_loaded_its_file(primary, &findings)) {
         trust(group, "it has loaded its append-only file");
     } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading) ||

@@ -23,7 +23,8 @@ void succession_begin(struct group *group, struct node *node, const struct outco
     succession->node = node;
     succession->outcome = *outcome;
     /* If the leader has not said which process it promoted, it was the one that we last saw, but never a stranger. */
-    if (!outcome->run_id[0])
+    succession->run_id_guessed = !outcome->run_id[0];
+    if (succession->run_id_guessed)
         TEXT_SET(succession->outcome.run_id, node->stranger ? "replaced" : node->info.run_id);
     TEXT_SET(succession->source, source ? source : "");
     succession->save = save_request(group->supervisor, group);
@@ -40,7 +41,9 @@ void succession_identify(struct group *group, const struct outcome *told)
     if (succession->node) {
         TEXT_SET(succession->outcome.run_id, told->run_id);
         TEXT_SET(succession->outcome.history, told->history);
-    } else if (group->primary->info_stamp < group->switch_stamp) {
+        succession->run_id_guessed = false;
+    } else if (group->doubt.run_id_guessed) {
+        group->doubt.run_id_guessed = false;
         TEXT_SET(group->trusted_run_id, told->run_id);
         TEXT_SET(group->lineage.current, told->history);
     }
@@ -110,7 +113,7 @@ static void hand_over_repairs(struct group *group, const struct outcome *outcome
     FOR_EACH (member, group->members) {
         member->claims_until_ms = outcome->led ? member->backs_until_ms : 0;
         member->hello_ms = 0;
-        member->conflicts = false;
+        member->rival = NULL;
     }
     FOR_EACH (node, group->nodes) {
         fence_reset(node);
@@ -136,6 +139,7 @@ static void apply(struct group *group)
         failback_count(group);
     doubt_clear(group);
     group->doubt = (struct doubt){.alive_ms = group_now(group), .evidence_ms = group_now(group)};
+    group->doubt.run_id_guessed = group->succession.run_id_guessed;
     group->config_epoch = outcome.epoch;
     group->switch_stamp = supervisor_stamp(group->supervisor);
     if (group->ballot.epoch <= outcome.epoch)

@@ -182,11 +182,14 @@ struct verdict survey_judge(const struct survey *survey, const struct node *node
         return verdict;
     verdict.observed = survey->alive_ms - link_lost_ms(node);
     verdict.limit = LINK_AGE_FACTOR * survey->group->settings.down_after_ms;
+    struct kin kin = relate(survey, node);
     if (has_lost_a_link(node) && !node->info.link_up && verdict.observed > verdict.limit + INFO_ROUNDING_MS) {
+        /* It is never promoted, but what it holds may still be more than the chosen one has. */
         verdict.fault = REPLICA_LINK_TOO_OLD;
+        verdict.sound = !fault_of_data(node, kin);
+        verdict.offset = kin.reach;
         return verdict;
     }
-    struct kin kin = relate(survey, node);
     verdict.offset = verdict.limit = kin.reach;
     verdict.observed = node->info.offset;
     verdict.fault = survey->terms.planned ? REPLICA_ELIGIBLE : fault_of_data(node, kin);
@@ -295,6 +298,7 @@ struct node *survey_donor(const struct survey *survey, const struct node *target
     if (!donor || donor == target || !donor->info.history[0])
         return NULL;
     struct verdict verdict = survey_judge(survey, target);
-    return !verdict.sound || donor == survey->promoted || survey_judge(survey, donor).offset > verdict.offset ? donor
-                                                                                                              : NULL;
+    bool is_placed = verdict.sound || verdict.fault == REPLICA_FORKED;
+    bool has_more = !is_placed || donor == survey->promoted || survey_judge(survey, donor).offset > verdict.offset;
+    return has_more ? donor : NULL;
 }
