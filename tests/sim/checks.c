@@ -76,22 +76,63 @@ void check_vote_released(struct watcher *voter, struct shard *shard, const struc
         view->lease = NULL;
 }
 
-/* SENTINEL RESET lets a Picket drop a member that stays away, and its majority is then of the rest. */
-static int voters_known(const struct watcher *watcher, const struct shard *shard)
+/* SENTINEL RESET and replacements change whom a Picket counts. check_rosters judges the second kind. */
+int checks_voters(const struct watcher *watcher, const struct shard *shard)
 {
+    const struct plan *plan = &watcher->process.world->plan;
     const struct group *group = shard->views[watcher->index].group;
-    if (!group || !shard->was_reset)
-        return watcher->process.world->plan.watchers;
-    int voters = 1;
-    FOR_EACH (member, group->members)
-        voters++;
-    return voters;
+    return group && (shard->was_reset || plan->spares > 0) ? group_strength(group).voters : plan->watchers;
+}
+
+static const struct roster *roster_of(const struct shard *shard, int index)
+{
+    const struct view *view = &shard->views[index];
+    return view->group ? &view->group->roster : &view->disk.roster;
+}
+
+/* A bit for each supervisor whose vote it could get. */
+static unsigned possible_backers(const struct watcher *candidate, const struct shard *shard)
+{
+    const struct world *world = candidate->process.world;
+    unsigned backers = 0;
+    for (int i = 0; i < world->plan.watchers; i++)
+        if (fleet_has_met(candidate, shard, world->watchers[i]) &&
+            roster_stage(roster_of(shard, i)) <= roster_stage(roster_of(shard, candidate->index)) &&
+            !roster_has_retired(roster_of(shard, i), candidate->id))
+            backers |= 1U << i;
+    return backers;
+}
+
+static bool could_both_lead(const struct watcher *a, const struct watcher *b, const struct shard *shard)
+{
+    unsigned for_a = possible_backers(a, shard) & ~(1U << b->index);
+    unsigned for_b = possible_backers(b, shard) & ~(1U << a->index);
+    int a_needs = checks_voters(a, shard) / 2 + 1;
+    int b_needs = checks_voters(b, shard) / 2 + 1;
+    return __builtin_popcount(for_a) >= a_needs && __builtin_popcount(for_b) >= b_needs &&
+           __builtin_popcount(for_a | for_b) >= a_needs + b_needs;
+}
+
+/* Two elections at once are too rare to wait for, so this looks for two majorities that need not overlap. Members at
+ * the same stage differ only by whom they have met, and joining is not agreed on. */
+void check_rosters(struct world *world, struct shard *shard)
+{
+    for (int i = 0; i < world->plan.watchers; i++) {
+        for (int j = 0; j < world->plan.watchers; j++) {
+            const struct watcher *a = world->watchers[i];
+            const struct watcher *b = world->watchers[j];
+            if (a->core && b->core && !a->joining && !b->joining &&
+                roster_stage(roster_of(shard, i)) < roster_stage(roster_of(shard, j)) && could_both_lead(a, b, shard))
+                world_fail(world, "retirement", "%s and %s could each be elected without the other's voters",
+                           a->process.name, b->process.name);
+        }
+    }
 }
 
 /* An operator's order stands in for the quorum. */
 static int votes_needed(const struct watcher *leader, const struct shard *shard)
 {
-    int majority = voters_known(leader, shard) / 2 + 1;
+    int majority = checks_voters(leader, shard) / 2 + 1;
     bool ordered = shard->views[leader->index].group->switchover.cause == CAUSE_SWITCHOVER;
     int quorum = ordered ? 0 : leader->process.world->plan.quorum;
     return quorum > majority ? quorum : majority;
@@ -153,7 +194,7 @@ void check_order_sent(struct watcher *watcher, struct server *server, const stru
     if (votes < votes_needed(watcher, shard))
         world_fail(world, "majority", "%s %s %s with %d of the %d votes needed", watcher->process.name, verb,
                    server->process.name, votes, votes_needed(watcher, shard));
-    else if (leases <= voters_known(watcher, shard) / 2)
+    else if (leases <= checks_voters(watcher, shard) / 2)
         world_fail(world, "lease", "%s %s %s with only %d leases", watcher->process.name, verb, server->process.name,
                    leases);
 }
@@ -161,6 +202,7 @@ void check_order_sent(struct watcher *watcher, struct server *server, const stru
 static void crown(struct shard *shard, struct server *primary, int64_t epoch)
 {
     shard->reigning->deposed = true;
+    shard->reigning->kept_its_id = shard->reigning->process.life == shard->reigning_life && !shard->line_broken;
     primary->deposed = false;
     shard->reigning = primary;
     shard->reigning_epoch = epoch;
@@ -184,8 +226,10 @@ void check_announcement(struct watcher *watcher, struct shard *shard, struct ser
     if (epoch == shard->reigning_epoch && primary != shard->reigning && !shard->was_forced)
         world_fail(world, "one-leader", "epoch %" PRId64 " has two primaries, %s and %s", epoch,
                    shard->reigning->process.name, primary->process.name);
-    if (primary != view->primary)
+    if (primary != view->primary) {
         view->detected_us = 0;
+        view->deposed |= 1U << view->primary->index;
+    }
     primary->was_announced = true;
     view->primary = primary;
     view->epoch = epoch;
@@ -218,14 +262,29 @@ void check_hello(struct watcher *watcher, const char *text)
                        hello.config_epoch);
 }
 
+/* A switch that nobody remembers any more is undone. */
+static void recrown(const struct world *world, struct shard *shard)
+{
+    const struct view *newest = &shard->views[0];
+    for (int i = 1; i < world->plan.watchers; i++)
+        if (shard->views[i].epoch > newest->epoch)
+            newest = &shard->views[i];
+    if (newest->epoch < shard->reigning_epoch) {
+        crown(shard, newest->primary, newest->epoch);
+        shard->line_broken = true;
+    }
+}
+
 /* A Picket whose save fails or stalls announces without saving, and so may come back with an older view. */
 void check_restart(struct watcher *watcher, struct shard *shard)
 {
     struct view *view = &shard->views[watcher->index];
     view->detected_us = view->ordered_us = 0;
+    view->deposed = 0;
     if (view->save_was_held_up && view->disk.config_epoch < view->epoch) {
         view->epoch = view->disk.config_epoch;
         view->primary = fleet_server_at(watcher->process.world, &view->disk.primary);
+        recrown(watcher->process.world, shard);
     }
     check_lookup(watcher, shard);
 }
@@ -246,6 +305,8 @@ void check_event(struct watcher *watcher, struct shard *shard, struct server *se
         view->detected_us = watcher->process.world->now_us;
     } else if (event->type == EVENT_SDOWN_OVER && server == view->primary) {
         view->detected_us = 0;
+    } else if (event->type == EVENT_RETIRED) {
+        watcher->process.world->statistics[STAT_RETIREMENTS]++;
     } else if (event->type == EVENT_SALVAGE_FAILED && server) {
         server->loss_reported = true;
     }

@@ -14,6 +14,9 @@ void check_vote_granted(struct watcher *voter, struct shard *shard, int64_t epoc
 void check_vote_released(struct watcher *voter, struct shard *shard, const struct watcher *candidate, int64_t epoch);
 void check_elected(struct watcher *leader, struct shard *shard, int64_t epoch);
 void check_order_sent(struct watcher *watcher, struct server *server, const struct order *order);
+void check_rosters(struct world *world, struct shard *shard);
+/* How many a majority is taken of, for this supervisor. */
+int checks_voters(const struct watcher *watcher, const struct shard *shard);
 
 void check_announcement(struct watcher *watcher, struct shard *shard, struct server *primary, int64_t epoch);
 void check_hello(struct watcher *watcher, const char *text);

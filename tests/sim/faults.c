@@ -293,9 +293,8 @@ static void switch_over(struct world *world, struct fault *fault)
 
 static void reset(struct world *world, struct fault *fault)
 {
-    (void)world;
     struct watcher *watcher = fault->watcher;
-    if (is_awake(&watcher->process) && !watcher->is_stock)
+    if (is_awake(&watcher->process) && !watcher->is_stock && world->plan.spares == 0)
         watcher_reset(watcher, fault->shard);
 }
 
@@ -347,6 +346,57 @@ static void strike_leader(struct world *world, void *subject)
     world->last_fault_us = world->now_us;
     world->statistics[STAT_FAULTS]++;
     (random_percent(world, 50) ? kill_watcher : freeze)(world, fault);
+}
+
+/* Supervisors are replaced one at a time: each is met by all before the next comes. */
+static bool has_joined(struct world *world, struct watcher *newcomer)
+{
+    bool met = true;
+    for (int i = 0; i < world->plan.watchers && newcomer->joining; i++) {
+        const struct watcher *other = world->watchers[i];
+        for (int j = 0; j < world->plan.groups && other->process.life > 0 && !other->replaced; j++)
+            met = met && fleet_has_met(newcomer, &world->shards[j], other) &&
+                  fleet_has_met(other, &world->shards[j], newcomer) && !other->core->save_under_way &&
+                  !other->core->save_wanted;
+    }
+    newcomer->joining &= !met;
+    return met;
+}
+
+/* Nor does the next come before the last one is retired. */
+static bool can_spare_one(const struct world *world)
+{
+    for (int i = 0; i < world->plan.watchers; i++) {
+        const struct watcher *watcher = world->watchers[i];
+        for (int j = 0; j < world->plan.groups && watcher->process.life > 0 && !watcher->replaced; j++) {
+            const struct group *group = world->shards[j].views[i].group;
+            if (!group || group_strength(group).voters > world->plan.watchers - world->plan.spares)
+                return false;
+        }
+    }
+    return true;
+}
+
+static void replace_watcher(struct world *world, void *subject)
+{
+    int next = world->plan.watchers - world->plan.spares;
+    while (next < world->plan.watchers && world->watchers[next]->process.life > 0)
+        next++;
+    if (world->now_us >= world->faults_end_us)
+        return;
+    world_after(world, random_between(world, 100 * MS, 2 * SECOND), replace_watcher, subject);
+    struct fault fault = {.watcher = world->watchers[random_between(world, 0, next - 1)]};
+    if (!has_joined(world, world->watchers[next - 1]) || next == world->plan.watchers || !can_spare_one(world) ||
+        fault.watcher->replaced || world->now_us > world->faults_end_us - SECOND)
+        return;
+    TRACE(&fault.watcher->process, "is replaced by %s", world->watchers[next]->process.name);
+    world->last_fault_us = world->now_us;
+    fault.watcher->replaced = true;
+    watcher_kill(fault.watcher);
+    watcher_join(world->watchers[next]);
+    fault.duration_us = random_between(world, SECOND, 20 * SECOND);
+    if (random_percent(world, 60))
+        undo_later(world, &fault, restart_watcher);
 }
 
 static struct server *draw_server(struct world *world, struct shard *shard)
@@ -403,6 +453,8 @@ void faults_start(struct world *world, int64_t duration_us)
     world->ambush_percent = random_percent(world, 60) ? (int)random_between(world, 2, 20) : 0;
     for (int64_t count = random_between(world, 1, 12); count > 0; count--)
         world_after(world, random_between(world, 0, duration_us), strike_at_random, NULL);
+    if (world->plan.spares > 0)
+        replace_watcher(world, NULL);
     for (int i = 0; i < world->plan.groups; i++)
         keep_writing(world, &world->shards[i]);
 }

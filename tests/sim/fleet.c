@@ -47,6 +47,9 @@ static void draw_supervisors(struct world *world, struct plan *plan)
     plan->discover = random_percent(world, 5);
     plan->save_us = random_duration(world, 500, 20 * MS);
     plan->drift_ppm = random_percent(world, 50) ? 20000 : 0;
+    if (!plan->stock && plan->quorum == plan->watchers / 2 + 1 && random_percent(world, 8))
+        plan->spares = (int)random_between(world, 1, MAX_WATCHERS - plan->watchers);
+    plan->watchers += plan->spares;
 }
 
 static void draw_servers(struct world *world, struct plan *plan)
@@ -89,7 +92,7 @@ static void trace_plan(struct world *world)
     static const char *const crash_failovers[] = {"auto", "yes", "no"};
     const struct plan *plan = &world->plan;
     world_trace(world, "plan", "quorum %d of %d, down-after %" PRId64 " ms, crash-failover %s, latency %" PRId64 " us",
-                plan->quorum, plan->watchers, plan->down_after_ms, crash_failovers[plan->crash_failover],
+                plan->quorum, plan->watchers - plan->spares, plan->down_after_ms, crash_failovers[plan->crash_failover],
                 plan->latency_us);
     world_trace(world, "plan", "Redis %s, %s%s%s, backlog %" PRId64, versions[plan->version],
                 persistences[plan->persistence], plan->stock_acl ? ", Sentinel's usual ACL" : "",
@@ -110,6 +113,7 @@ static void add_watcher(struct world *world, int index)
                                         .name = {(char)('a' + index)},
                                         .host = index,
                                         .address.port = WATCHER_PORT,
+                                        .troubled_us = NEVER,
                                         .serve = watcher->is_stock ? stock_serve : picket_serve};
     text_format(watcher->process.address.host, HOST_SIZE, WATCHER_NETWORK "%d", index + 1);
     random_id(world, watcher->id);
@@ -144,7 +148,7 @@ static void remember_fleet(struct watcher *watcher, const struct shard *shard, s
         record->replicas[record->replica_count++] =
             (struct replica_record){.address = shard->servers[i].process.address, .priority = 100};
     record->members = memory_new(MAX_WATCHERS * sizeof *record->members);
-    for (int i = 0; i < world->plan.watchers; i++) {
+    for (int i = 0; i < world->plan.watchers - world->plan.spares; i++) {
         if (i == watcher->index)
             continue;
         struct member_record *member = &record->members[record->member_count++];
@@ -174,7 +178,7 @@ void fleet_start(struct world *world, const struct plan *plan)
     for (int i = 0; i < plan->groups; i++)
         add_shard(world, i);
     world_run(world, 8 * SECOND);
-    for (int i = 0; i < plan->watchers; i++) {
+    for (int i = 0; i < plan->watchers - plan->spares; i++) {
         for (int j = 0; j < plan->groups; j++)
             configure(world->watchers[i], &world->shards[j]);
         watcher_start(world->watchers[i]);
@@ -232,6 +236,15 @@ struct shard *fleet_shard_named(struct world *world, struct slice name)
     return number >= 1 && number <= world->plan.groups ? &world->shards[number - 1] : NULL;
 }
 
+bool fleet_has_met(const struct watcher *watcher, const struct shard *shard, const struct watcher *other)
+{
+    const struct group *group = shard->views[watcher->index].group;
+    FOR_EACH (member, group ? group->members : NULL)
+        if (strcmp(member->peer->id, other->id) == 0)
+            return true;
+    return group && watcher == other;
+}
+
 bool fleet_announces(const struct server *server)
 {
     const struct world *world = server->process.world;
@@ -249,6 +262,18 @@ void watcher_start(struct watcher *watcher)
         stock_start(watcher);
     else
         picket_start(watcher);
+}
+
+void watcher_join(struct watcher *watcher)
+{
+    struct world *world = watcher->process.world;
+    for (int i = 0; i < world->plan.groups; i++) {
+        struct view *view = &world->shards[i].views[watcher->index];
+        view->primary = world->shards[i].reigning;
+        view->disk.primary = view->primary->process.address;
+    }
+    watcher->joining = true;
+    watcher_start(watcher);
 }
 
 void watcher_kill(struct watcher *watcher)

@@ -1,4 +1,4 @@
-/* The processes of a world: supervisors a to e, and for each group the servers n1 to n5. Each letter and each number
+/* The processes of a world: supervisors a to g, and for each group the servers n1 to n5. Each letter and each number
  * is a host, so the first servers of all groups share one. */
 #pragma once
 
@@ -10,6 +10,8 @@ struct watcher {
     int index;
     char id[ID_SIZE];
     bool is_stock;
+    bool replaced;         /* though it may come back */
+    bool joining;          /* a spare that has not yet met every member, or been met by them all */
     int64_t current_epoch; /* on disk */
     int disk_failures;     /* faults now under way */
     int64_t disk_delay_us; /* while the disk is slow */
@@ -36,6 +38,7 @@ struct view {
 
     /* For the checks. */
     bool save_was_held_up; /* around that announcement */
+    unsigned deposed;      /* a bit for each server that it has switched from since it started */
     int64_t detected_us;   /* since when it has said +sdown of that primary, or 0 */
     int64_t ordered_us;    /* when it last took on a switchover */
     int64_t elected_us;
@@ -83,10 +86,15 @@ struct watcher *fleet_watcher_at(struct world *world, const struct address *addr
 struct watcher *fleet_watcher_with_id(struct world *world, const char *id);
 struct shard *fleet_shard_named(struct world *world, struct slice name);
 
+/* Whether a running Picket counts the other as a member of the group. */
+bool fleet_has_met(const struct watcher *watcher, const struct shard *shard, const struct watcher *other);
+
 /* Some running supervisor names it as the primary. */
 bool fleet_announces(const struct server *server);
 
 void watcher_start(struct watcher *watcher);
+/* A spare, with no state and the primaries of the moment in its file. */
+void watcher_join(struct watcher *watcher);
 void watcher_kill(struct watcher *watcher);
 void watcher_switch_over(struct watcher *watcher, struct shard *shard, const struct server *target);
 /* A Picket only. */

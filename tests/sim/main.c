@@ -33,6 +33,7 @@ static const char *const statistic_names[STATISTICS] = {
     "wipes of a demoted node checked",
     "salvages",
     "outages timed",
+    "retirements, counted at each member",
 };
 
 /* Ready before each run, for a signal handler to write. */
@@ -62,7 +63,7 @@ static void run(struct world *world)
     struct plan plan = plan_draw(world);
     fleet_start(world, &plan);
     world_run(world, world->now_us + (plan.discover ? 5 * SECOND : random_between(world, 0, 2 * SECOND)));
-    faults_start(world, random_between(world, 2 * SECOND, 12 * SECOND));
+    faults_start(world, random_between(world, 2 * SECOND, 12 * SECOND) + plan.spares * 5 * SECOND);
     world_run(world, world->faults_end_us);
     settle(world);
 }

@@ -39,6 +39,9 @@ BUGS = [
         "question->detailed ? LEASE_MS :", "question->detailed ? 60 * LEASE_MS :"),
     Bug("another application's server is taken for ours", "stranger", "repair.c",
         "node->has_outside_follower : node->info.link_up", "false : false"),
+    Bug("a member retires another without a majority", "retirement", "roster.c",
+        "        propose(group);", "        FOR_EACH_SAFE (member, group->members)"
+        " if (member->sdown_ms) { retire(group, member->peer->id); group->roster.number++; }"),
     Bug("a parked node is never brought back", "settling", "repair.c",
         "if (upstream == group->primary)", "if (upstream == group->primary || node_is_parked(node))"),
 ]

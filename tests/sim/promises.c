@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define RECONNECT_US (1500 * MS) /* after a fault, for a Picket to have a working link again */
+#define SWITCH_US (250 * MS)
 #define FENCE_US (500 * MS)
 #define DONOR_US (900 * MS)
 #define OUTAGE_US (2 * SECOND)
@@ -28,6 +29,15 @@ static bool is_informed(const struct watcher *watcher, const struct shard *shard
            view->announced_us <= since_us;
 }
 
+/* The one would ask the other for its vote, and not be refused as an outsider. */
+static bool are_colleagues(const struct watcher *a, const struct watcher *b, const struct shard *shard)
+{
+    const struct group *ours = shard->views[a->index].group;
+    const struct group *theirs = shard->views[b->index].group;
+    return fleet_has_met(a, shard, b) && fleet_has_met(b, shard, a) && !ours->blank && !theirs->blank &&
+           roster_stage(&ours->roster) == roster_stage(&theirs->roster);
+}
+
 /* It has synced with the group since it started, or is the parked primary, and holds nothing but the group's data. */
 static bool is_sound_replica(const struct server *server)
 {
@@ -35,6 +45,25 @@ static bool is_sound_replica(const struct server *server)
     return server->process.running && server->place.replica && !server->loading &&
            (server->has_synced || was_the_source) && server->upstream_state != UPSTREAM_SYNCING &&
            writes_within(server->data.writes, server->shard->line);
+}
+
+/* A restarted primary or a last resort begins a history that only those who saw it can place. Nor can a Picket that
+ * missed the last switch tell the primary from a process that has replaced it. */
+static bool can_place(const struct watcher *watcher, const struct server *replica)
+{
+    const struct shard *shard = replica->shard;
+    const struct view *view = &shard->views[watcher->index];
+    bool saw_switch = process_is_calm(&watcher->process, shard->reign_began_us) &&
+                      view->announced_us < shard->reign_began_us + SWITCH_US;
+    return (saw_switch && !shard->line_broken) || strcmp(replica->data.history, view->group->lineage.current) == 0;
+}
+
+/* By stock's rule, with a margin. */
+static bool had_a_link_lately(const struct server *replica)
+{
+    const struct world *world = replica->process.world;
+    return replica->upstream_state == UPSTREAM_UP ||
+           replica->link_down_us > world->now_us - 9 * world->plan.down_after_ms * MS;
 }
 
 /* Promise 4: a planned switchover loses no acknowledged write. */
@@ -80,17 +109,16 @@ static void check_failover(struct watcher *leader, struct shard *shard, const st
         heir->process.started_us > view->elected_us)
         return;
     world->statistics[STAT_FAILOVERS_CHECKED]++;
+    /* A donor that could not hand its writes over in time is salvaged instead: check_wipe sees to that. */
+    struct writes kept = heir->data.writes;
+    for (int i = 0; i < world->plan.servers && world->now_us - view->elected_us > DONOR_US; i++)
+        if (shard->servers[i].promoted_us >= view->elected_us)
+            kept = writes_union(kept, shard->servers[i].data.writes);
     for (int i = 0; i < world->plan.servers; i++) {
         const struct server *holder = &shard->servers[i];
-        int lost = writes_first(writes_minus(view->held_at_election[i], heir->data.writes));
+        int lost = writes_first(writes_minus(view->held_at_election[i], kept));
         bool reachable = network_is_calm(&leader->process, &holder->process, view->elected_us - RECONNECT_US);
-        /* A donor that could not hand its writes over in time is salvaged instead: check_wipe sees to that. */
-        bool gave_up = holder->promoted_us >= view->elected_us && world->now_us - view->elected_us > DONOR_US;
-        /* A restarted primary or a last resort begins a history that only those who saw it can place. Nor can a
-         * leader that missed the last switch tell the primary from a process that has replaced it. */
-        bool is_placed = (!shard->line_broken && process_is_calm(&leader->process, shard->reign_began_us)) ||
-                         strcmp(holder->data.history, view->group->lineage.current) == 0;
-        if (lost >= 0 && reachable && is_placed && !gave_up)
+        if (lost >= 0 && reachable && can_place(leader, holder))
             world_fail(world, "failover", "%s is promoted without write %d, which %s holds", heir->process.name, lost,
                        holder->process.name);
     }
@@ -117,6 +145,7 @@ static void check_amnesia(const struct server *replica, struct writes lost)
                         writes_count(primary->data.writes) >= writes_count(replica->data.writes) / 2;
     if (primary != shard->reigning || primary->configured.replica || primary->process.life == shard->reigning_life ||
         !primary->process.running || has_its_file || world->plan.version != REDIS_7 || !replica->has_synced ||
+        replica->link_down_us < restart_us - 9 * world->plan.down_after_ms * MS ||
         !writes_within(replica->data.writes, shard->line))
         return;
     for (int i = 0; i < world->plan.watchers; i++) {
@@ -152,8 +181,9 @@ static bool has_majority(const struct watcher *watcher, const struct shard *shar
     int count = 0;
     for (int i = 0; i < world->plan.watchers; i++)
         count += is_informed(world->watchers[i], shard, since_us) &&
+                 are_colleagues(watcher, world->watchers[i], shard) &&
                  network_is_calm(&watcher->process, &world->watchers[i]->process, since_us - RECONNECT_US);
-    return count > world->plan.watchers / 2;
+    return count > checks_voters(watcher, shard) / 2;
 }
 
 static void check_fence(const struct server *deposed, int number)
@@ -169,9 +199,9 @@ static void check_fence(const struct server *deposed, int number)
         return;
     for (int i = 0; i < world->plan.watchers; i++) {
         const struct watcher *watcher = world->watchers[i];
-        /* If both have restarted, nothing tells it from another application's primary. */
+        /* A Picket that did not see it deposed knows it only by its id, which a restart or a broken line takes away. */
         bool recognises =
-            watcher->process.started_us < shard->reign_began_us || deposed->process.started_us < shard->reign_began_us;
+            (shard->views[i].deposed & (1U << deposed->index)) || (deposed->kept_its_id && !shard->line_broken);
         if (recognises && has_majority(watcher, shard, since_us) && is_informed(watcher, shard, since_us) &&
             knows(watcher, deposed) && network_is_calm(&watcher->process, &deposed->process, since_us) &&
             network_is_calm(&watcher->process, &shard->reigning->process, since_us - RECONNECT_US) &&
@@ -253,24 +283,29 @@ static bool all_reach(const struct world *world, unsigned watchers, const struct
 static bool is_usable(const struct server *server, unsigned watchers)
 {
     const struct world *world = server->process.world;
-    int64_t oldest_link_us = world->now_us - 9 * world->plan.down_after_ms * MS;
     bool usable = server != server->shard->reigning && is_sound_replica(server) &&
                   server->place.upstream == server->shard->reigning && world->plan.priorities[server->index] > 0 &&
-                  (server->upstream_state == UPSTREAM_UP || server->link_down_us > oldest_link_us) &&
-                  all_reach(world, watchers, &server->process);
+                  had_a_link_lately(server) && all_reach(world, watchers, &server->process);
     for (int i = 0; i < world->plan.watchers; i++)
-        usable = usable && (!(watchers & (1U << i)) || knows(world->watchers[i], server));
+        usable = usable && (!(watchers & (1U << i)) ||
+                            (knows(world->watchers[i], server) && can_place(world->watchers[i], server)));
     return usable;
 }
 
 static bool could_fail_over(const struct world *world, const struct shard *shard, unsigned watchers)
 {
     int count = __builtin_popcount(watchers);
-    if (count <= world->plan.watchers / 2 || count < world->plan.quorum)
-        return false;
-    for (int i = 0; i < world->plan.watchers; i++)
-        if ((watchers & (1U << i)) && !all_reach(world, watchers, &world->watchers[i]->process))
+    for (int i = 0; i < world->plan.watchers; i++) {
+        const struct watcher *watcher = world->watchers[i];
+        if (!(watchers & (1U << i)))
+            continue;
+        if (count <= checks_voters(watcher, shard) / 2 || count < world->plan.quorum ||
+            !all_reach(world, watchers, &watcher->process))
             return false;
+        for (int j = 0; j < i; j++)
+            if ((watchers & (1U << j)) && !are_colleagues(watcher, world->watchers[j], shard))
+                return false;
+    }
     for (int i = 0; i < world->plan.servers; i++)
         if (is_usable(&shard->servers[i], watchers))
             return true;
@@ -304,15 +339,18 @@ static void check_outage(struct world *world, struct shard *shard)
     }
 }
 
-static void watch_outages(struct world *world, void *subject)
+static void watch_groups(struct world *world, void *subject)
 {
-    for (int i = 0; i < world->plan.groups; i++)
+    for (int i = 0; i < world->plan.groups; i++) {
         check_outage(world, &world->shards[i]);
-    world_after(world, WATCH_PERIOD_US, watch_outages, subject);
+        if (world->plan.spares > 0)
+            check_rosters(world, &world->shards[i]);
+    }
+    world_after(world, WATCH_PERIOD_US, watch_groups, subject);
 }
 
 void checks_start(struct world *world)
 {
     if (!world->plan.stock)
-        watch_outages(world, NULL);
+        watch_groups(world, NULL);
 }

@@ -11,7 +11,7 @@
 #define NEVER INT64_MAX
 
 enum {
-    MAX_WATCHERS = 5,
+    MAX_WATCHERS = 7,
     MAX_SERVERS = 5, /* per group */
     HOSTS = MAX_WATCHERS + MAX_SERVERS,
 };
@@ -61,6 +61,7 @@ enum persistence {
 /* What is deployed. A seed draws one; a test may write its own. */
 struct plan {
     int watchers;
+    int spares;     /* the last so many of them start only to replace another */
     unsigned stock; /* a bit for each watcher that is a stock Sentinel */
     int groups;
     int servers; /* per group; the first starts as the primary */
@@ -92,6 +93,7 @@ enum statistic {
     STAT_DEMOTIONS_CHECKED,
     STAT_SALVAGES,
     STAT_OUTAGES_TIMED,
+    STAT_RETIREMENTS,
     STATISTICS,
 };
 
