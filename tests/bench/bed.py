@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from fleet import Fleet, Programs
 
@@ -37,13 +37,14 @@ def new_fleet(options: argparse.Namespace) -> Iterator[Fleet]:
                 raise RuntimeError(f"{error}\n{fleet.logs(30)}") from error
 
 
-def describe(options: argparse.Namespace) -> str:
+def describe(options: argparse.Namespace, others: Sequence[Path] = ()) -> str:
     def output(*argv: object) -> str:
         return subprocess.check_output([str(word) for word in argv], text=True).strip()
 
     options.directory.mkdir(parents=True, exist_ok=True)
     models = [line.split(": ")[1] for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line]
-    return (f"{output(options.picket.absolute(), '--version')}\n"
-            f"{output(options.servers / 'redis-sentinel', '--version').split(' sha=')[0]}\n"
+    programs = [options.picket.absolute(), options.servers / "redis-sentinel", *others]
+    versions = "\n".join(output(program, "--version").split(" sha=")[0] for program in programs)
+    return (f"{versions}\n"
             f"{len(os.sched_getaffinity(0))} cores ({models[0] if models else os.uname().machine}), load "
             f"{os.getloadavg()[0]:.1f}, files on {output('findmnt', '-nfo', 'FSTYPE', '-T', options.directory)}")

@@ -126,8 +126,7 @@ class Process:
 
     def cpu_s(self) -> float:
         """User and system time of all threads."""
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self.pid << 3 | 2)  # as clock_getcpuclockid(3) makes it, which Python lacks
 
     def close(self) -> list[str]:
         """Ends the process and returns its faults: unexpected exits, an unclean stop, sanitizer reports."""
