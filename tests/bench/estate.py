@@ -65,7 +65,7 @@ class Estate:
             if group.primary.frozen:
                 group.primary.thaw()
             elif not group.primary.running:
-                group.primary.erase_files()
+                (group.primary.directory / "dump.rdb").unlink(missing_ok=True)
                 group.primary.write_config()
                 group.primary.start()
             group.primary.call("REPLICAOF", "NO", "ONE")
