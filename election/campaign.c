@@ -10,9 +10,11 @@ enum {
     MAX_QUESTIONS_PENDING = 8,
 };
 
-static int64_t turn_ms(const struct member *member)
+/* A member needs longer to come to one group when many have failed. */
+static int64_t turn_ms(const struct group *group, const struct member *member)
 {
-    return lesser(TURN_MS + 2 * greater(link_round_trip_ms(&member->peer->link), member->latency_ms), LONGEST_TURN_MS);
+    int64_t messages_ms = 2 * greater(link_round_trip_ms(&member->peer->link), member->latency_ms);
+    return lesser(TURN_MS + messages_ms + group->supervisor->doubted_groups / 2, LONGEST_TURN_MS);
 }
 
 int64_t campaign_delay_ms(const struct group *group, bool last)
@@ -21,7 +23,7 @@ int64_t campaign_delay_ms(const struct group *group, bool last)
     FOR_EACH (member, group->members)
         if (member->peer->picket && member_is_live(member) && member->refusal != REFUSAL_CANNOT_SAVE &&
             (last || strcmp(member->peer->id, group->supervisor->options.id) < 0))
-            delay_ms += (last ? 2 : 1) * turn_ms(member);
+            delay_ms += (last ? 2 : 1) * turn_ms(group, member);
     return delay_ms;
 }
 

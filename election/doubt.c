@@ -2,7 +2,7 @@
 #include "election/core.h"
 
 enum {
-    LINKED_TO_THE_END_MS = 1100, /* INFO counts in whole seconds */
+    LINK_CLOCK_ERROR_MS = 2000, /* a replica counts whole seconds, on a clock that it may read only once a second */
     LONGEST_POLL_MS = 1000,
 };
 
@@ -29,8 +29,10 @@ bool replicas_are_cut_off(const struct group *group)
 static bool was_linked_to_the_end(const struct node *node)
 {
     int64_t lost_ms = node->info_ms - node->info.link_down_s * 1000;
-    return node->info.link_down_s >= 0 && !node->info.syncing &&
-           lost_ms >= node->group->primary->link.dropped_ms - LINKED_TO_THE_END_MS;
+    /* Under load we may read of the drop late, but it was after our last ping that was answered. */
+    const struct link *link = &node->group->primary->link;
+    int64_t end_ms = lesser(link->dropped_ms - LINK_CLOCK_ERROR_MS, link->proven_ms - LINK_CLOCK_ERROR_MS / 2);
+    return node->info.link_down_s >= 0 && !node->info.syncing && lost_ms >= end_ms;
 }
 
 static void explain_wait(struct group *group, const char *why)
@@ -163,6 +165,7 @@ void doubt_clear(struct group *group)
     struct doubt *doubt = &group->doubt;
     obstacle_clear(group);
     opinions_discard(group);
+    group->supervisor->doubted_groups -= doubt->cause != CAUSE_NONE;
     doubt->cause = CAUSE_NONE;
     doubt->odown_ms = group->primary->sdown_ms = 0;
     doubt->intent_reported = false;
@@ -178,6 +181,7 @@ void doubt_advance(struct group *group)
     enum cause cause = find_cause(group);
     if (cause && !doubt->cause) {
         primary->sdown_ms = group_now(group);
+        group->supervisor->doubted_groups++;
         opinions_discard(group);
         announce_because(group, EVENT_SDOWN, &primary->link, "%s", cause_describe(cause));
     } else if (!cause && doubt->cause) {

@@ -94,6 +94,8 @@ static int64_t retry_ms(const struct link *link, struct link_pace pace)
     if (link->failures <= 1)
         return 0;
     int64_t gap_ms = INT64_C(1) << lesser(link->failures - 2, 12);
+    if (link->fault == LINK_REFUSED)
+        gap_ms = greater(gap_ms, pace.shortest_retry_ms);
     /* Each such attempt costs a handshake or a lookup, and haste will not change its result. */
     bool costly = link->fault == LINK_REJECTED || link->fault == LINK_GARBLED || link->fault == LINK_UNRESOLVED;
     return link->changed_ms + lesser(gap_ms, costly ? 1000 : link->probe_wanted ? 10 : pace.longest_retry_ms);
@@ -171,6 +173,7 @@ void link_failed(struct supervisor *supervisor, struct link *link, enum link_fau
 
 void link_excuse(struct supervisor *supervisor, struct link *link)
 {
+    link->proven_ms = link->unanswered_ms ? link->unanswered_ms : supervisor->now_ms;
     link->valid_reply_ms = supervisor->now_ms;
     link->stalled_then_ms = supervisor->stalled_ms;
     link->unanswered_ms = link->pings_pending > 0 ? supervisor->now_ms : 0;

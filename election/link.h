@@ -54,6 +54,7 @@ struct link {
     int64_t unanswered_ms; /* when the oldest ping with no valid reply was sent, or 0 */
     int64_t reply_ms;
     int64_t valid_reply_ms;
+    int64_t proven_ms;       /* it was alive at some time after this */
     int64_t stalled_then_ms; /* the supervisor's total of stalls when this silence began */
     int64_t round_trip_ms;   /* -1 until measured */
     bool probe_wanted;
@@ -70,6 +71,7 @@ bool link_is_lost(const struct link *link);
 
 struct link_pace {
     int64_t down_after_ms;
+    int64_t shortest_retry_ms; /* after a refusal */
     int64_t longest_retry_ms;
     int64_t phase_ms; /* see next_beat */
 };

@@ -10,6 +10,7 @@ enum {
     JUST_READ_MS = 200,
     WATCHFUL_INFO_MS = 1000,
     ORDER_RETRY_MS = 1000,
+    LONG_DEAD_MS = 60000,
 };
 
 struct node *node_new(struct group *group, const struct address *address)
@@ -197,9 +198,10 @@ static int64_t longest_retry_ms(const struct node *node)
 {
     const struct group *group = node->group;
     int64_t groups = HASH_CNT(by_name, group->supervisor->groups);
-    if (node == group->primary || group->doubt.restart_stamp)
+    bool is_long_dead = node->link.unanswered_ms && group_now(group) - node->link.unanswered_ms > LONG_DEAD_MS;
+    if ((node == group->primary || group->doubt.restart_stamp) && !is_long_dead)
         return clamp(groups / 2, 10, 250);
-    if (node->deposed)
+    if (node == group->primary || node->deposed)
         return clamp(groups, 100, 1000);
     return lesser(group->supervisor->options.periods.ping_ms, group->doubt.cause ? 250 : FOREVER_MS);
 }
@@ -209,6 +211,12 @@ void node_maintain(struct node *node)
     struct group *group = node->group;
     /* INFO goes first, so that a new process is known for what it is before its PONG counts. */
     maintain_info(node);
-    struct link_pace pace = {group->settings.down_after_ms, longest_retry_ms(node), group_phase_ms(group)};
+    struct link_pace pace = {
+        .down_after_ms = group->settings.down_after_ms,
+        /* When a whole site is lost, dialling it again and again would take the time that the failovers need. */
+        .shortest_retry_ms = group->supervisor->doubted_groups,
+        .longest_retry_ms = longest_retry_ms(node),
+        .phase_ms = group_phase_ms(group),
+    };
     group_due(group, link_maintain(group->supervisor, &node->link, pace));
 }

@@ -79,7 +79,8 @@ static void record(struct group *group, struct member *member, const struct tick
     member->refuses_until_ms = answer->wait_ms ? group_now(group) + answer->wait_ms : 0;
     if (ticket->intent == INTENT_OPINION)
         member->latency_ms = group_now(group) - ticket->asked_ms;
-    if (group->doubt.cause && ticket->asked_ms >= group->doubt.evidence_ms) {
+    /* One that has a new primary says nothing of the old, and its hello is on the way. */
+    if (group->doubt.cause && ticket->asked_ms >= group->doubt.evidence_ms && answer->refusal != REFUSAL_STALE) {
         member->says_down = answer->down;
         member->opinion_ms = group_now(group);
     }

@@ -98,7 +98,7 @@ void peers_maintain(struct supervisor *supervisor)
     FOR_EACH (peer, supervisor->peers) {
         if (peer->displaced)
             continue;
-        struct link_pace pace = {peer->down_after_ms, PEER_RETRY_MS, 0};
+        struct link_pace pace = {.down_after_ms = peer->down_after_ms, .longest_retry_ms = PEER_RETRY_MS};
         supervisor->peers_wake_ms = lesser(supervisor->peers_wake_ms, link_maintain(supervisor, &peer->link, pace));
     }
 }

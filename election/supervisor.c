@@ -192,6 +192,7 @@ void supervisor_remove_group(struct group *group, int64_t now_ms)
         effect_add(supervisor, EFFECT_FORGET, &node->link);
     while (group->members)
         member_remove(group, group->members);
+    supervisor->doubted_groups -= group->doubt.cause != CAUSE_NONE;
     directory_remove(group);
     schedule_remove(group);
     pointers_remove(&supervisor->unsaved, group);

@@ -57,6 +57,7 @@ struct supervisor {
     int64_t stalled_ms; /* in all */
     int64_t wake_ms;
     int64_t peers_wake_ms;
+    int64_t doubted_groups;
     int64_t standing_epoch; /* shared by the groups that fail together */
     uint64_t random;
     uint64_t stamps, serials, tilt_stamp;

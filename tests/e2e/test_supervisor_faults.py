@@ -143,3 +143,19 @@ def test_a_dead_replica_does_not_delay_the_failover(fleet):
     dead.kill()
     group.primary.kill()
     assert group.wait_for_failover() is alive
+
+
+def test_a_crash_that_the_supervisors_read_of_late_does_not_wait_for_down_after(fleet):
+    group = fleet.group()
+    supervisors = fleet.supervise(group, down_after_ms=NEVER_MS)
+    for supervisor in supervisors:
+        supervisor.freeze()
+    group.primary.kill()
+    for replica in group.replicas:
+        wait_for(lambda: int(replica.info("replication").get("master_link_down_since_seconds", 0)) > 3,
+                 "the link to be down for a while")
+
+    for supervisor in supervisors:
+        supervisor.thaw()
+
+    group.wait_for_failover()
