@@ -84,10 +84,10 @@ static void report_info(struct transport *transport, const struct report *reply,
     struct info_reply info = {.info = reply->info, .followers = followers};
     for (int i = 0; i < MAX_SERVERS; i++)
         if (reply->followers & (1U << i))
-            followers[info.follower_count++] =
-                (struct follower){transport->server->shard->servers[i].process.address, reply->online & (1U << i)};
+            followers[info.follower_count++] = (struct follower){
+                .address = transport->server->shard->servers[i].process.address, .online = reply->online & (1U << i)};
     if (reply->outside_follower)
-        followers[info.follower_count++] = (struct follower){{"10.0.2.1", 6379}, true};
+        followers[info.follower_count++] = (struct follower){.address = {"10.0.2.1", 6379}, .online = true};
     input.info = &info;
     report(transport, input);
 }
