@@ -3,7 +3,8 @@
 #include "election/core.h"
 
 enum {
-    SHORTEST_ASK_MS = 2
+    SHORTEST_ASK_MS = 2,
+    STEP_ASIDE_MS = 2 * LEASE_MS, /* outlasts our claim at a member that misses its release */
 };
 
 static bool is_ours(const struct group *group)
@@ -40,6 +41,13 @@ static void give_up(struct group *group)
 {
     group->repair.holder_until_ms = group_now(group);
     ask_pickets(group, INTENT_RELEASE);
+}
+
+void claim_step_aside(struct group *group)
+{
+    if (is_ours(group))
+        give_up(group);
+    group->repair.not_before_ms = group_now(group) + STEP_ASIDE_MS;
 }
 
 enum refusal claim_grant(struct group *group, const char *asker, int64_t *wait_ms)

@@ -270,6 +270,9 @@ int64_t group_newest_epoch(const struct group *group);
 bool claim_advance(struct group *group, bool needed);
 enum refusal claim_grant(struct group *group, const char *asker, int64_t *wait_ms);
 
+/* Gives the claim up, for long enough that another member takes it if one can. */
+void claim_step_aside(struct group *group);
+
 /* Some member is at work, so a majority has confirmed our configuration or is about to. */
 bool claim_is_active(const struct group *group);
 

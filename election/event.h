@@ -89,6 +89,7 @@ enum event_origin {
     X(EVENT_RESTART_TRUSTED, "+restart-trusted", LEVEL_NOTICE, PICKET, "The primary restarted and stays the primary.") \
     X(EVENT_FENCED, "+fenced", LEVEL_WARNING, PICKET, "Writes to a deposed primary are paused.") \
     X(EVENT_DIVERGED, "+diverged", LEVEL_WARNING, PICKET, "Writes that only this node held were saved to a file.") \
+    X(EVENT_SALVAGE_DEFERRED, "+salvage-deferred", LEVEL_WARNING, PICKET, "No room for them here: another may try.") \
     X(EVENT_SALVAGE_FAILED, "+salvage-failed", LEVEL_WARNING, PICKET, "Such writes could not all be kept.") \
     X(EVENT_STRANGER, "+stranger", LEVEL_WARNING, PICKET, "Another application's server has this address.") \
     X(EVENT_STRANGER_OVER, "-stranger", LEVEL_NOTICE, PICKET, "It no longer does.") \

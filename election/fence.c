@@ -91,6 +91,7 @@ void fence_reset(struct node *node)
     fence_cancel_salvage(node);
     node->fence = FENCE_NONE;
     node->salvage_attempts = 0;
+    node->salvage_deferred = false;
 }
 
 static void give_up(struct node *node, const char *why)
@@ -166,11 +167,37 @@ bool fence_advance(struct node *node)
     return node->fence >= FENCE_SALVAGED;
 }
 
+static void announce_file(struct node *node, const struct salvage_result *result)
+{
+    /* A stream that was asked for comes as a snapshot if the backlog has moved on. */
+    if (result->path && (node->salvage.snapshot || result->writes == 0))
+        announce_because(node->group, EVENT_DIVERGED, &node->link, "a snapshot of %" PRId64 " bytes is in %s",
+                         result->bytes, result->path);
+    else if (result->path)
+        announce_because(node->group, EVENT_DIVERGED, &node->link, "%" PRId64 " writes are in %s", result->writes,
+                         result->path);
+}
+
+/* Another member's disk may have room. The node stays paused meanwhile. */
+static void defer(struct node *node, const char *why)
+{
+    announce_because(node->group, EVENT_SALVAGE_DEFERRED, &node->link, "%s", why);
+    node->salvage_deferred = true;
+    node->salvage_attempts--;
+    node->fence = FENCE_PAUSED;
+    claim_step_aside(node->group);
+}
+
 void fence_salvaged(struct node *node, const struct salvage_result *result)
 {
     struct group *group = node->group;
     if (node->fence != FENCE_SALVAGING)
         return;
+    announce_file(node, result);
+    if (result->disk_failed && !node->salvage_deferred) {
+        defer(node, result->error);
+        return;
+    }
     if ((result->error && !result->path && node->salvage_attempts < MAX_SALVAGE_ATTEMPTS) || !is_paused(node)) {
         node->fence = FENCE_PAUSED;
         if (!result->path)
@@ -178,12 +205,6 @@ void fence_salvaged(struct node *node, const struct salvage_result *result)
     } else {
         node->fence = FENCE_SALVAGED;
     }
-    if (result->path && node->salvage.snapshot)
-        announce_because(group, EVENT_DIVERGED, &node->link, "a snapshot of %" PRId64 " bytes is in %s", result->bytes,
-                         result->path);
-    else if (result->path)
-        announce_because(group, EVENT_DIVERGED, &node->link, "%" PRId64 " writes are in %s", result->writes,
-                         result->path);
     if (result->error) {
         announce_because(group, EVENT_SALVAGE_FAILED, &node->link, "%s", result->error);
     } else if (node->salvage.history[0] && node->fence == FENCE_SALVAGED) {

@@ -53,6 +53,7 @@ struct salvage_result {
     int64_t writes;    /* in a stream */
     int64_t bytes;     /* of the file */
     const char *error; /* null if all was kept; else what was not, and why */
+    bool disk_failed;  /* the error is this supervisor's alone */
 };
 
 /* Comes back unchanged with the answer. */

@@ -75,6 +75,7 @@ struct node {
     enum fence fence;
     int64_t fence_ms;
     int salvage_attempts;
+    bool salvage_deferred; /* the other members have had their turn since our disk failed */
     struct salvage salvage;
 };
 

@@ -96,7 +96,8 @@ static void report(struct salvage_run *run)
     struct salvage_result result = {.path = some ? run->file.path : NULL,
                                     .writes = run->written.writes,
                                     .bytes = run->written.bytes,
-                                    .error = run->error.message[0] ? run->error.message : NULL};
+                                    .error = run->error.message[0] ? run->error.message : NULL,
+                                    .disk_failed = run->disk_error.message[0] != '\0'};
     run->transport->salvage = NULL;
     transport_deliver(run->transport, (struct input){.type = INPUT_SALVAGED, .salvaged = result});
 }

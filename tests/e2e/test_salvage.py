@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 import time
 from pathlib import Path
@@ -194,28 +195,51 @@ def test_old_files_make_way(fleet, size, age_days):
     assert list(path.parent.iterdir()) == [path]
 
 
+def with_a_small_disk(fleet, group, **options):
+    """A Picket with 1 MiB more than it leaves for its state, and the disk as seen from outside."""
+    picket = fleet.supervisor(group, down_after_ms=DOWN_AFTER_MS, config=["sentinel state-dir disk/state"], start=False,
+                              **options)
+    (picket.directory / "disk").mkdir()
+    picket.argv[:0] = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=65m disk disk && exec "$0" "$@"']
+    picket.start()
+    return picket, Path(f"/proc/{picket.pid}/root{picket.directory}/disk")
+
+
+def write_two_megabytes(node):
+    node.call("CONFIG", "SET", "rdbcompression", "no")
+    node.fill("late", size=20_000)
+
+
 def test_salvage_leaves_room_for_the_state(fleet):
     group = fleet.group()
-    disk = fleet.directory / "disk"
-    disk.mkdir()
-    picket = fleet.supervisor(group, quorum=1, down_after_ms=DOWN_AFTER_MS, config=[f"sentinel state-dir {disk}/state"],
-                              start=False)
-    picket.argv[:0] = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size=65m disk {disk} && exec "$0" "$@"']
-    picket.start()
+    _, disk = with_a_small_disk(fleet, group, quorum=1)
     group.wait_until_settled()
 
-    def write(node):
-        node.call("CONFIG", "SET", "rdbcompression", "no")
-        node.fill("late", size=20_000)
-
-    rejoin(group, diverge(group, write))
+    rejoin(group, diverge(group, write_two_megabytes))
 
     assert "left for the state" in group.wait_for_event("+salvage-failed")
-    room = os.statvfs(f"/proc/{picket.pid}/root{disk}")
-    assert room.f_bavail * room.f_frsize >= 64 * MIB
+    assert shutil.disk_usage(disk).free >= 64 * MIB
     group.wait_until_settled()
     group.primary.kill()
     group.wait_for_failover()
+
+
+def test_a_member_with_no_room_leaves_the_salvage_to_another(fleet):
+    group = fleet.group()
+    cramped = [with_a_small_disk(fleet, group)[0] for _ in range(2)]
+    roomy = fleet.supervisor(group, down_after_ms=DOWN_AFTER_MS)
+    group.wait_until_settled()
+    roomy.freeze()
+    old = diverge(group, write_two_megabytes)
+
+    old.thaw()
+    group.wait_for_event("+salvage-deferred")
+    roomy.thaw()
+
+    rejoin(group, old)
+    [path] = roomy.salvage_files()
+    assert len(fleet.restore(path).keys()) == 100
+    assert not any("+salvage-failed" in picket.log() for picket in cramped)
 
 
 def test_a_missing_right_is_reported_at_once_with_the_line_that_restores_it(fleet, usual_user):
