@@ -135,7 +135,7 @@ def e2e(stage: Stage, name: str, options: argparse.Namespace) -> None:
     for servers in options.servers or ["/usr/bin"]:
         results.unlink(missing_ok=True)
         stage.note(f"Servers from {servers}")
-        succeeded = stage.run(sys.executable, "-m", "pytest", "-q", "-n", options.workers, "-k", options.k,
+        succeeded = stage.run(sys.executable, "-m", "pytest", "tests/e2e", "-q", "-n", options.workers, "-k", options.k,
                               "--durations=10", f"--junitxml={results}", f"--servers={servers}",
                               f"--picket={BUILD / name / 'sentinel/picket'}")
         cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
