@@ -48,7 +48,8 @@ def soak(fleet: Fleet, crashes: int) -> list[str]:
         if number == settling:
             before = usage(group)
         if number % settling == 0:
-            print(f"{number:4} crashes: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms")
+            print(f"{number:4} crashes: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms, "
+                  f"anonymous memory {[each.anonymous_kib() for each in group.supervisors]} KiB")
 
     faults = []
     for subscriber, (kib, descriptors), (kib_now, descriptors_now) in zip(subscribers, before, usage(group)):

@@ -7,6 +7,9 @@ from typing import Optional
 from .servers import Node, Supervisor
 from .waiting import TIMEOUT_S, wait_for
 
+# A Valkey 9 Sentinel that follows a failover keeps master_down on its peers for good.
+HEALTHY_PEER = ("sentinel", "sentinel,master_down")
+
 
 class Group:
     """`primary` is the node last seen in that role by wait_for_failover or wait_until_settled."""
@@ -82,7 +85,7 @@ class Group:
         replicas = {int(each["port"]) for each in supervisor.replicas(self)
                     if each["flags"] == "slave" and each["master-link-status"] == "ok"
                     and int(each["master-port"]) == self.primary.port}
-        peers = {int(each["port"]) for each in supervisor.peers(self) if each["flags"] == "sentinel"}
+        peers = {int(each["port"]) for each in supervisor.peers(self) if each["flags"] in HEALTHY_PEER}
         return (primary["flags"] == "master" and bool(primary["runid"])
                 and replicas >= {node.port for node in self.replicas if node.responsive}
                 and peers >= {each.port for each in self.supervisors if each.responsive and each is not supervisor})
