@@ -72,7 +72,8 @@ def main() -> int:
     print(bed.describe(options))
     with bed.new_fleet(options) as fleet:
         faults = soak(fleet, options.crashes)
-    print("\n".join(faults) or "One primary and two replicas in sync, with every write, and no growth.")
+    print("\n".join(faults) or "One primary and two replicas in sync, with every write. No Picket gained a descriptor "
+          f"or more than {MEMORY_SLACK_KIB} KiB.")
     return 1 if faults else 0
 
 
