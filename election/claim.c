@@ -60,6 +60,9 @@ enum refusal claim_grant(struct group *group, const char *asker, int64_t *wait_m
     bool result_is_in = group->ballot.epoch <= group_newest_epoch(group);
     if (group->failover.phase != PHASE_IDLE || (group->ballot.lease_until_ms > group_now(group) && !result_is_in))
         return REFUSAL_LEASED;
+    /* Until the result is saved, the lease has not yet become the leader's claim. */
+    if (group->succession.node && strcmp(asker, group->succession.outcome.leader) != 0)
+        return REFUSAL_LEASED;
     if (is_ours(group) && !has_majority(group) && strcmp(asker, group->supervisor->options.id) < 0)
         give_up(group);
     *wait_ms = strcmp(repair->holder, asker) != 0 ? greater(repair->holder_until_ms - group_now(group), 0) : 0;

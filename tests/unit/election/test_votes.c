@@ -1,3 +1,4 @@
+#include "election/core.h"
 #include "tests/unit/election/story.h"
 
 static void three_pickets(void)
@@ -101,6 +102,20 @@ START_TEST(another_leader_takes_over_when_the_first_dies)
     assert_settles_on(the_group()->reigning->process.name, 3);
 }
 
+START_TEST(repairs_stay_with_the_leader_while_a_voter_saves_the_result)
+{
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("b: +elected-leader");
+    watcher("a")->disk_delay_us = 200000;
+    pass_until("b: +switch-master");
+    pass_ms(2);
+    struct group *saving = the_group()->views[watcher("a")->index].group;
+    ck_assert_ptr_nonnull(saving->succession.node);
+    int64_t wait_ms = 0;
+    ck_assert_int_eq(claim_grant(saving, watcher("c")->id, &wait_ms), REFUSAL_LEASED);
+    ck_assert_int_eq(claim_grant(saving, watcher("b")->id, &wait_ms), REFUSAL_NONE);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, three_pickets, story_end);
@@ -113,4 +128,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_restart_does_not_cut_a_lease_short);
     tcase_add_test(tests, a_minority_promotes_nobody_until_it_is_a_majority);
     tcase_add_test(tests, another_leader_takes_over_when_the_first_dies);
+    tcase_add_test(tests, repairs_stay_with_the_leader_while_a_voter_saves_the_result);
 }
