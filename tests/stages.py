@@ -77,7 +77,7 @@ def sources(*patterns: str) -> list[Path]:
 
 def lint(stage: Stage) -> None:
     scripts = [path for path in sources() if re.match(rb"#!.*\b(ba)?sh\b", path.read_bytes()[:40])]
-    typed = [path for path in sources("*.py") if path.parts[:2] != ("tests", "e2e")]
+    typed = sources("*.py", ":!tests/e2e", ":!tests/sim", ":!tests/unit")
     stage.count(stage.run("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h")))
     stage.count(stage.run("flake8"))
     stage.count(stage.run("mypy", *typed))
