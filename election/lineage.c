@@ -23,6 +23,11 @@ static struct fork *fork_of(const struct lineage *lineage, const char *child)
     return NULL;
 }
 
+bool lineage_knows(const struct lineage *lineage, const char *child)
+{
+    return fork_of(lineage, child) != NULL;
+}
+
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset)
 {
     if (!parent[0] || !child[0] || offset < 0 || strcmp(parent, child) == 0 || fork_of(lineage, child))

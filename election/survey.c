@@ -81,7 +81,7 @@ static int64_t claim_to_line(const struct survey *survey, const struct node *nod
     struct kin kin = relate(survey, node);
     if (!is_witness(survey, node) || kin.kinship != KIN_LATER)
         return -1;
-    if (made_its_own_id(node))
+    if (made_its_own_id(node) || lineage_knows(&survey->lineage, node->info.history))
         return kin.reach >= furthest ? kin.reach : -1;
     /* A replica does not know where its primary forked. One that follows ours has only learnt of it before we did. */
     if (maker_has_answered(survey, node->info.history))
@@ -249,7 +249,7 @@ static void choose(struct survey *survey)
             keep_better(&furthest, (struct standing){node, {is_promoted, verdict.offset, !verdict.fault}});
         if (!verdict.fault)
             keep_better(&furthest_eligible, (struct standing){node, {is_promoted, verdict.offset, -verdict.priority}});
-        if (verdict.fault == REPLICA_PRIORITY_ZERO)
+        if (verdict.fault == REPLICA_PRIORITY_ZERO || verdict.fault == REPLICA_LINK_TOO_OLD)
             keep_better(&fullest_donor, (struct standing){node, {node->info.keys}});
         if (!survey_admits(survey, node))
             continue;
