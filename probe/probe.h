@@ -16,12 +16,7 @@ struct salvage_limits {
     int64_t reserve_bytes; /* of the disk, always left free */
 };
 
-#define SALVAGE_LIMITS_DEFAULT \
-    ((struct salvage_limits){.file_bytes = INT64_C(1) << 30, \
-                             .total_bytes = INT64_C(4) << 30, \
-                             .timeout_ms = 60000, \
-                             .retention_ms = INT64_C(30) * 24 * 3600 * 1000, \
-                             .reserve_bytes = INT64_C(64) << 20})
+#define SALVAGE_RESERVE_BYTES (INT64_C(64) << 20)
 
 /* Borrowed, with all that it points to, for the life of the probe. The owner may change it between calls: each new
  * connection reads it afresh. A node's credentials and renamed commands come from its group's settings. */

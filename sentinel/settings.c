@@ -26,7 +26,7 @@ void settings_for_probe(const struct config *config, struct tls *tls, struct pro
     options->source_ip = config->bind_source;
     options->peer_user = config->sentinel_user;
     options->peer_pass = config->sentinel_pass.value ? config->sentinel_pass.value : config->requirepass.value;
-    options->salvage = SALVAGE_LIMITS_DEFAULT;
+    options->salvage.reserve_bytes = SALVAGE_RESERVE_BYTES;
     options->salvage.file_bytes = config->salvage_max_bytes;
     options->salvage.total_bytes = config->salvage_keep_bytes;
     options->salvage.timeout_ms = config->salvage_timeout_ms;

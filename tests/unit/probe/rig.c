@@ -65,8 +65,13 @@ void rig_set_up(void)
     rig.group = (struct group){.name = "a/b", .supervisor = &rig.supervisor};
     rig.node = (struct node){.group = &rig.group,
                              .link = {.node = &rig.node, .address = {"127.0.0.1", ntohs(address.sin_port)}}};
-    rig.options = (struct probe_options){
-        .id = "0123456789", .salvage_directory = "salvage", .salvage = SALVAGE_LIMITS_DEFAULT, .deliver = deliver};
+    rig.options = (struct probe_options){.id = "0123456789",
+                                         .salvage_directory = "salvage",
+                                         .salvage = {.file_bytes = 1 << 30,
+                                                     .total_bytes = 1 << 30,
+                                                     .timeout_ms = 60000,
+                                                     .retention_ms = INT64_C(30) * 86400 * 1000},
+                                         .deliver = deliver};
     resolver = resolver_new(test_loop);
     rig.probe = probe_new(test_network, resolver, &rig.options);
 }
