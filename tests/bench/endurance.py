@@ -1,4 +1,4 @@
-"""Keeps many groups under client churn and repeated failovers, and checks that nothing grows or fails over by itself."""
+"""Keeps many groups under client churn and repeated failovers, and checks that nothing grows or moves by itself."""
 
 import argparse
 import random
@@ -49,7 +49,7 @@ def endure(fleet: Fleet, groups: int, minutes: int) -> list[str]:
     with estate.running(supervisors):
         estate.wait_until_calm(supervisors)
         subscribers = [fleet.subscribe(supervisor, "+switch-master") for supervisor in supervisors]
-        moved = []
+        moved: list[str] = []
         end = time.monotonic() + 60 * minutes
         while time.monotonic() < end:
             group = random.choice(estate.groups)

@@ -1,5 +1,6 @@
 """Many groups on one machine. Starting them takes long, so one set of nodes serves every kind of supervisor in turn."""
 
+import resource
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ QUIET_NODE = ["hz 1", "maxclients 64", "loglevel warning"]
 
 class Estate:
     def __init__(self, fleet: Fleet, size: int) -> None:
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self.fleet = fleet
         self.replicas = 2 if size <= 100 else 1
         self.groups = fleet.groups([f"group-{number}" for number in range(size)], self.replicas, QUIET_NODE)
@@ -48,7 +51,7 @@ class Estate:
         """Until each has found every replica and peer."""
         line_end = f"slaves={self.replicas},sentinels={len(supervisors)}"
         for supervisor in supervisors:
-            wait_for(lambda: supervisor.call("INFO", "sentinel").count(line_end) == len(self.groups),
+            wait_for(lambda: str(supervisor.call("INFO", "sentinel")).count(line_end) == len(self.groups),
                      f"{supervisor} to know everything", timeout_s)
 
     def wait_until_calm(self, supervisors: Sequence[Supervisor]) -> None:
@@ -65,7 +68,7 @@ class Estate:
             if group.primary.frozen:
                 group.primary.thaw()
             elif not group.primary.running:
-                (group.primary.directory / "dump.rdb").unlink(missing_ok=True)
+                group.primary.erase_files()
                 group.primary.write_config()
                 group.primary.start()
             group.primary.call("REPLICAOF", "NO", "ONE")

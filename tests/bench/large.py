@@ -13,6 +13,7 @@ from . import bed, scenes
 from .estate import Estate
 
 CONDA = Path.home() / ".cache/picket/servers"
+COLUMNS = ["Best stock", "Picket median", "Picket worst", "Ratio", "Target"]
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,10 @@ def loss(groups: int, freeze: bool = False, **target: float) -> Case:
 
 def interfaces(groups: int) -> Case:
     return Case(f"interfaces-{groups}", groups, scenes.interfaces, [
-        Line("monitor", "SENTINEL MONITOR of all, pipelined"), Line("masters", "SENTINEL MASTERS"), Line("info", "INFO"),
-        Line("save", "SENTINEL FLUSHCONFIG"), Line("restart", "Start until the first PONG"), Line("metrics", "/metrics"),
-        Line("api", "/api/v1/status"), Line("picketctl", "picketctl status", at_most=50 if groups == 1 else 500),
+        Line("monitor", "SENTINEL MONITOR of all, pipelined"), Line("masters", "SENTINEL MASTERS"),
+        Line("info", "INFO"), Line("save", "SENTINEL FLUSHCONFIG"), Line("restart", "Start until the first PONG"),
+        Line("metrics", "/metrics"), Line("api", "/api/v1/status"),
+        Line("picketctl", "picketctl status", at_most=50 if groups == 1 else 500),
     ])
 
 
@@ -102,8 +104,9 @@ def print_line(case: Case, line: Line, stocks: list[list[scenes.Figures]], picke
     met = math.isfinite(ours_worst) and (line.at_most is None or ours_worst <= line.at_most) \
         and (line.ratio is None or theirs is None or ratio >= line.ratio)
     target = f"{line.ratio:g}x" if line.ratio and theirs else shown(line, line.at_most)
+    verdict = f"{target} {'met' if met else 'MISSED'}" if target or not met else ""
     cells = [shown(line, theirs), shown(line, ours), shown(line, ours_worst),
-             f"{ratio:.1f}x" if math.isfinite(ratio) else "", f"{target} {'met' if met else 'MISSED'}" * (bool(target) or not met)]
+             f"{ratio:.1f}x" if math.isfinite(ratio) else "", verdict]
     print(f"| {line.title:52} | {case.groups:6} | {' | '.join(cell.rjust(15) for cell in cells)} |", flush=True)
     return met
 
@@ -146,8 +149,6 @@ def main() -> int:
         batches.setdefault((CASES[name].groups, CASES[name].tls), []).append(CASES[name])
     return 0 if all([run(cases, options) for cases in batches.values()]) else 1
 
-
-COLUMNS = ["Best stock", "Picket median", "Picket worst", "Ratio", "Target"]
 
 if __name__ == "__main__":
     sys.exit(main())

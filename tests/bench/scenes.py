@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import resource
 import signal
 import socket
 import statistics
@@ -67,7 +66,7 @@ def lose_primaries(estate: Estate, program: Path, freeze: bool) -> Figures:
             wait_for(lambda: all(len(each.events) >= len(estate.groups) and len(switched(each)) == len(estate.groups)
                                  for each in subscribers), "every group", PATIENCE_S)
         times = [switched(subscriber) for subscriber in subscribers]
-        back = len(set.intersection(*map(set, times)))
+        back = len(set(times[0]).intersection(*times))
         figures = {"back": float(back), "cpu": 1000 * (cpu_s(survivors) - before) / len(survivors)}
         figures["last"] = 1000 * (max(max(each.values()) for each in times) - began) \
             if back == len(estate.groups) else math.inf
@@ -91,7 +90,8 @@ def lookups(estate: Estate, program: Path) -> Figures:
         before = supervisor.cpu_s()
         time.sleep(2)
         idle_share = (supervisor.cpu_s() - before) / 2
-        return {"pipelined": rate(3_000_000, 100, "GET-MASTER-ADDR-BY-NAME"), "replicas": rate(200_000, 100, "REPLICAS"),
+        return {"pipelined": rate(3_000_000, 100, "GET-MASTER-ADDR-BY-NAME"),
+                "replicas": rate(200_000, 100, "REPLICAS"),
                 "unpipelined": rate(150_000, 1, "GET-MASTER-ADDR-BY-NAME")}
 
 
@@ -104,7 +104,6 @@ def arrival(client: socket.socket) -> float:
 
 
 def audience(estate: Estate, program: Path) -> Figures:
-    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
     with three(estate, program) as supervisors, contextlib.ExitStack() as stack:
         others = [estate.fleet.subscribe(each, "+switch-master") for each in supervisors[1:]]
         before = supervisors[0].anonymous_kib()
@@ -203,4 +202,5 @@ def tls_storm(estate: Estate, program: Path) -> Figures:
                 return bool(connection.read_response()[1])
 
             wait_for(subscribed, "the subscription")
-        return {"time": 1000 * (time.monotonic() - began), "cpu": 1000 * (supervisor.cpu_s() - before)}
+        figures = {"time": 1000 * (time.monotonic() - began), "cpu": 1000 * (supervisor.cpu_s() - before)}
+    return figures
