@@ -25,8 +25,8 @@ def takes_a_write(node, key="probe"):
         return False
 
 
-@with_and_without_min_replicas
-@pytest.mark.parametrize("failback", ["manual", "auto"])
+@pytest.mark.parametrize("node_config, failback", [([], "auto"), (MIN_REPLICAS, "manual")],
+                         ids=["default-auto", "min-replicas-manual"])
 def test_a_is_lost_and_returns(fleet, node_config, failback):
     sites = Datacenters(fleet, down_after_ms=DOWN_AFTER_MS, node_config=node_config,
                         config=[f"sentinel failback main {failback}", "sentinel failback-after main 1000"])

@@ -149,6 +149,19 @@ def test_a_stranger_with_replicas_is_left_alone(fleet, group):
         name for name, counts in stranger.info("commandstats").items() if not counts.startswith("calls=0,")}
 
 
+def test_a_stranger_at_the_primarys_address_is_replaced_and_left_alone(fleet, group):
+    stranger = group.primary
+    # Or they might sync from it before the Pickets wake.
+    for replica in group.replicas:
+        replica.cut_link()
+
+    keys = take_over_address(fleet, group, stranger, followed=True)
+
+    assert group.wait_for_failover().call("DBSIZE") == 100
+    group.wait_for_event("+stranger", f" {stranger.port}")
+    assert stranger.is_primary() and stranger.keys() == keys
+
+
 def test_a_stranger_with_no_replicas_is_saved_first(fleet, group):
     stranger = group.replicas[0]
 

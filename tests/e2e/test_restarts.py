@@ -1,11 +1,13 @@
 """Nodes that restart with less than they had cost the group nothing that another node holds."""
 
 import itertools
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet import NEVER_MS, Group, wait_for
+from fleet import NEVER_MS, TIMEOUT_S, Group, wait_for
 
 NO_CRASH_FAILOVER = ["sentinel crash-failover main no"]
 SNAPSHOTS = ["save 3600 1"]
@@ -43,16 +45,20 @@ def test_a_primary_restarts_at_once_and_empty(fleet, node_config, config):
     assert_every_node_has(group, keys)
 
 
-def test_syncs_that_an_empty_primary_has_queued_are_cut_off(fleet):
+def test_syncs_that_an_empty_primary_has_queued_are_cut_off_even_under_a_hold(fleet):
     group, keys = with_keys(fleet, config=NO_CRASH_FAILOVER)
     old = group.primary
     for supervisor in group.supervisors:
+        supervisor.call("SENTINEL", "HOLD", group.name, 600_000)
         supervisor.freeze()
     lose_volume(old)
     old.config += ["repl-diskless-sync yes", "repl-diskless-sync-delay 600"]
     old.write_config()
     old.start()
     wait_for(lambda: old.full_syncs() == 2, "both replicas to ask for a full sync")
+    # Messages move the offset too, so this one proves nothing about its keys.
+    old.call("PUBLISH", "news", "x" * 100_000)
+    assert old.offset() > max(replica.offset() for replica in group.replicas)
 
     for supervisor in group.supervisors:
         supervisor.thaw()
@@ -60,6 +66,23 @@ def test_syncs_that_an_empty_primary_has_queued_are_cut_off(fleet):
     group.wait_for_event("+amnesia")
     group.wait_for_failover()
     assert_every_node_has(group, keys)
+
+
+def test_a_connection_that_a_dying_primary_accepts_and_resets_is_no_sign_of_life(fleet):
+    group, _ = with_keys(fleet)
+    for supervisor in group.supervisors:
+        supervisor.freeze()
+    group.primary.kill()
+
+    with socket.create_server(group.primary.address) as listener:
+        for supervisor in group.supervisors:
+            supervisor.thaw()
+        listener.settimeout(TIMEOUT_S)
+        for _ in range(6):
+            with listener.accept()[0] as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    group.wait_for_failover()
 
 
 def test_a_primary_restarts_from_an_old_snapshot(fleet):

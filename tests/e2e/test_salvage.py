@@ -81,6 +81,7 @@ def test_lost_writes_of_every_kind_replay_on_the_new_primary(fleet):
     new = group.primary
     new.call("INCR", "count")
     rejoin(group, old)
+    assert old.full_syncs() == len(group.replicas), "reading the stream must not make the node fork"
 
     [path] = group.salvage_files()
     assert str(path) in group.wait_for_event("+diverged")

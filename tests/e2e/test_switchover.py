@@ -59,6 +59,20 @@ def test_with_the_rights_of_the_usual_sentinel_user(fleet, usual_user):
     assert_nothing_was_lost(group, writer)
 
 
+def test_a_right_that_has_just_been_taken_away_does_not_abort_it(fleet):
+    """A forbidden command dooms the whole transaction that it is in."""
+    group = preferring_the_first_replica(fleet)
+    writer = fleet.writer(group, pause_s=0)
+    for node in group.nodes:
+        node.call("ACL", "SETUSER", "default", "-client", "+client|setname", "+client|kill")
+
+    group.supervisors[0].switch_over(group)
+
+    group.wait_for_failover()
+    assert_nothing_was_lost(group, writer)
+    group.wait_for_event("+promise-off", "+client|pause")
+
+
 @pytest.mark.parametrize("pause", [(600_000, "WRITE"), (700, "ALL")], ids=["writes", "all"])
 def test_under_someone_elses_pause(fleet, pause):
     group = preferring_the_first_replica(fleet)
@@ -93,7 +107,10 @@ def test_the_primary_serves_on_while_a_lagging_target_catches_up(fleet):
 
 def test_with_stock_peers_watching(fleet):
     group = fleet.group()
-    picket, *_ = fleet.supervise(group, kinds=[PICKET, STOCK, STOCK])
+    picket, *stock = fleet.supervise(group, kinds=[PICKET, STOCK, STOCK])
+    # Stock keeps one epoch for all groups, and refuses a lower one without saying what its own is.
+    for peer in stock:
+        peer.call("SENTINEL", "IS-MASTER-DOWN-BY-ADDR", *group.primary.address, 50, "f" * 40)
     writer = fleet.writer(group, pause_s=0.001)
     before = full_syncs(group)
 
@@ -102,6 +119,25 @@ def test_with_stock_peers_watching(fleet):
     group.wait_for_failover()
     assert_nothing_was_lost(group, writer)
     assert full_syncs(group) == before
+
+
+def test_when_stock_leads_at_the_same_time_the_higher_epoch_wins(fleet):
+    """Stock's SENTINEL FAILOVER asks nobody, so there are two leaders, and writes can be lost."""
+    group = fleet.group()
+    keys = group.primary.fill("early")
+    picket, _, stock = fleet.supervise(group, kinds=[PICKET, PICKET, STOCK])
+
+    stock.switch_over(group)
+    picket.switch_over(group)
+
+    def agree():
+        views = [supervisor.primary(group) for supervisor in group.supervisors]
+        return len({(view["port"], view["config-epoch"], view["flags"]) for view in views}) == 1
+
+    group.wait_for_event("+switch-master")
+    wait_for(lambda: agree() and group.primaries() == [group.agreed_primary()], "one primary in one epoch")
+    group.wait_until_settled()
+    assert [node.keys() for node in group.nodes] == [keys] * 3
 
 
 def is_paused(group):
