@@ -22,10 +22,12 @@ void succession_begin(struct group *group, struct node *node, const struct outco
         succession->since_ms = group_now(group);
     succession->node = node;
     succession->outcome = *outcome;
-    /* If the leader has not said which process it promoted, it was the one that we last saw, but never a stranger. */
+    /* If the leader has not said which process it promoted, it was the one that we last saw. A stranger, or one that we
+     * saw start and never saw linked, may have come since, and is judged like any restart. */
+    bool is_doubtful = node->stranger || (node->restart_stamp && !node->proven);
     succession->run_id_guessed = !outcome->run_id[0];
     if (succession->run_id_guessed)
-        TEXT_SET(succession->outcome.run_id, node->stranger ? "replaced" : node->info.run_id);
+        TEXT_SET(succession->outcome.run_id, is_doubtful ? "replaced" : node->info.run_id);
     TEXT_SET(succession->source, source ? source : "");
     succession->save = save_request(group->supervisor, group);
     if (node != group->primary)

@@ -39,13 +39,21 @@ START_TEST(a_question_to_stock_has_only_the_four_words_that_it_knows)
 
 START_TEST(a_question_between_pickets_arrives_whole)
 {
-    struct question sent = {{"db.example", 6380}, 9, ID, (enum intent)_i, true, "my group", 8, true};
+    struct question sent = {.primary = {"db.example", 6380},
+                            .epoch = 9,
+                            .asker = ID,
+                            .intent = (enum intent)_i,
+                            .detailed = true,
+                            .group = "my group",
+                            .config_epoch = 8,
+                            .roster_stage = 3,
+                            .down = true};
     struct question_words words;
     struct question heard;
     question_format(&sent, &words);
     ck_assert(question_parse(words.words, words.count, &heard));
     ck_assert(address_equals(&heard.primary, &sent.primary));
-    ck_assert(heard.detailed && heard.down && heard.epoch == 9 && heard.config_epoch == 8);
+    ck_assert(heard.detailed && heard.down && heard.epoch == 9 && heard.config_epoch == 8 && heard.roster_stage == 3);
     ck_assert_int_eq(heard.intent, sent.intent);
     ck_assert_str_eq(heard.asker, ID);
     ck_assert_str_eq(heard.group, "my group");
