@@ -58,7 +58,8 @@ static void learn_replica(struct group *group, const struct follower *follower)
         return;
     }
     node->attached = true;
-    node->lag_bytes = follower->offset ? greater(group->primary->info.offset - follower->offset, 0) : -1;
+    int64_t offset = group->primary->info.offset;
+    node->lag_bytes = follower->offset || !offset ? greater(offset - follower->offset, 0) : -1;
     node->forgotten = false;
     if (is_news) {
         announce(group, EVENT_REPLICA, &node->link);

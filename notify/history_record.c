@@ -7,6 +7,7 @@
 #include "notify/history.h"
 #include "notify/json_text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -71,7 +72,9 @@ static char *describe(const struct event *event)
         return memory_format("voted for %.8s in epoch %" PRId64, ballot->granted_leader, ballot->granted_epoch);
     if (event->type == EVENT_ODOWN)
         return memory_format("enough supervisors agree (%s)", strrchr(event->payload, '#') + 1);
-    return memory_copy_text(event->reason ? event->reason : event_kinds[event->type].help);
+    const char *help = event_kinds[event->type].help;
+    return event->reason ? memory_copy_text(event->reason)
+                         : memory_format("%c%.*s", tolower((unsigned char)help[0]), (int)strlen(help) - 2, help + 1);
 }
 
 static char *name_voters(const struct group *group)

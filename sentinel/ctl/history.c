@@ -149,11 +149,9 @@ void print_step(const json_t *step, int64_t began_unix_ms)
     int64_t after_ms = number_at(step, "unix_ms") - began_unix_ms;
     struct phrase label;
     text_format(label.text, sizeof label.text, "%9s  ", duration_phrase(after_ms < 0 ? 0 : after_ms).text);
-    const char *text = text_at(step, "text");
     bool has_subject = !text_is(step, "event", "+vote-for-leader");
-    int length = (int)strlen(text) - (text[0] && strchr(text, '\0')[-1] == '.');
-    say_after(PLAIN, label.text, "%s%s%s: %.*s", text_at(step, "event"), has_subject ? " " : "",
-              has_subject ? text_at(step, "subject") : "", length, text);
+    say_after(PLAIN, label.text, "%s%s%s: %s", text_at(step, "event"), has_subject ? " " : "",
+              has_subject ? text_at(step, "subject") : "", text_at(step, "text"));
 }
 
 static void print_leader(const json_t *incident, const char *indent)

@@ -34,3 +34,14 @@ def test_the_demo_fails_when_picket_does(fleet):
     process = demo(fleet, "/bin/false")
     assert process.wait_exit() == 1
     assert "The failover did not work" in process.log()
+
+
+def test_the_demo_plays_two_datacenters(fleet, programs):
+    process = demo(fleet, programs.picket, "--two-datacenters")
+    assert process.wait_exit(120) == 0, process.log()
+    scenes = process.log().split("\n=== ")[1:]
+    expected = [r" a +primary +ok", r" b +primary +ok", r"\(b\) replaced \S+ \(a\)",
+                r"acknowledged writes, 0 are gone", r"too few supervisors can vote(.|\n)*answered with OK"]
+    assert len(scenes) == len(expected)
+    for scene, pattern in zip(scenes, expected):
+        assert re.search(pattern, scene), scene

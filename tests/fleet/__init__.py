@@ -7,13 +7,14 @@ from .network import Network
 from .ports import Ports
 from .process import Host, Process
 from .servers import Node, Server, Supervisor
+from .shipped import ShippedDatacenters
 from .tls import Certificates
 from .waiting import TIMEOUT_S, holds_for, wait_for
 from .webhooks import Delivery, WebhookReceiver
 from .writer import Writer
 
 __all__ = [
-    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Delivery", "Event", "Fleet", "Group",
-    "Host", "Network", "Node", "Ports", "Process", "Programs", "Server", "Subscriber", "Supervisor", "WebhookReceiver",
-    "Writer", "holds_for", "wait_for",
+    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Ctl", "Delivery", "Event", "Fleet",
+    "Group", "Host", "Network", "Node", "Ports", "Process", "Programs", "Server", "ShippedDatacenters", "Subscriber",
+    "Supervisor", "WebhookReceiver", "Writer", "holds_for", "wait_for",
 ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional, Sequence, TypeVar
 
+from .ctl import Ctl
 from .events import Subscriber
 from .group import Group
 from .network import Network
@@ -40,6 +41,10 @@ P = TypeVar("P", bound=Process)
 class Programs:
     picket: Path = ROOT / "build/release/sentinel/picket"
     servers: Path = Path("/usr/bin")  # holds redis-server, redis-sentinel and redis-cli
+
+    @property
+    def picketctl(self) -> Path:
+        return self.picket.with_name("picketctl")
 
     def supervisor(self, kind: str) -> Path:
         return {PICKET: self.picket, STOCK: self.servers / "redis-sentinel"}[kind]
@@ -167,6 +172,10 @@ class Fleet:
         subscriber = Subscriber(server, pattern)
         self._clients.callback(subscriber.close)
         return subscriber
+
+    def ctl(self, server: Server, **options: Any) -> Ctl:
+        """picketctl, pointed at that supervisor."""
+        return Ctl(self.programs.picketctl, server, **options)
 
     def wire(self, server: Server) -> Wire:
         """A plain connection, not logged in."""

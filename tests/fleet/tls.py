@@ -2,17 +2,21 @@
 
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 
 class Certificates:
-    def __init__(self, directory: Path, names: str = "DNS:localhost,IP:127.0.0.1,IP:::1") -> None:
+    def __init__(self, directory: Path, names: str = "DNS:localhost,IP:127.0.0.1,IP:::1", *,
+                 issuer: Optional["Certificates"] = None, days: int = 30) -> None:
+        """With an issuer, its authority signs the certificate, and no new one is made."""
         directory.mkdir(parents=True, exist_ok=True)
-        self.ca, self.ca_key = directory / "ca.crt", directory / "ca.key"
+        self.ca: Path = issuer.ca if issuer else directory / "ca.crt"
+        self.ca_key: Path = issuer.ca_key if issuer else directory / "ca.key"
         self.cert, self.key = directory / "fleet.crt", directory / "fleet.key"
-        _request("-subj", "/CN=Picket test CA", "-keyout", self.ca_key, "-out", self.ca)
+        if not issuer:
+            _request("-subj", "/CN=Picket test CA", "-keyout", self.ca_key, "-out", self.ca)
         _request("-subj", "/CN=fleet", "-keyout", self.key, "-out", self.cert, "-CA", self.ca, "-CAkey", self.ca_key,
-                 "-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={names}")
+                 "-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={names}", days=days)
 
     def config(self, port: int) -> list[str]:
         """Lines that make a data node or a supervisor speak nothing but TLS."""
@@ -24,6 +28,6 @@ class Certificates:
         return {"ssl_ca_certs": str(self.ca), "ssl_certfile": str(self.cert), "ssl_keyfile": str(self.key)}
 
 
-def _request(*arguments: object) -> None:
+def _request(*arguments: object, days: int = 30) -> None:
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                    "-days", "30", *map(str, arguments)], check=True, capture_output=True)
+                    "-days", str(days), *map(str, arguments)], check=True, capture_output=True)
