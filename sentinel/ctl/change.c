@@ -196,55 +196,54 @@ static bool knows(const struct remote *remote, const char *list, const char *key
     return false;
 }
 
-static void leave_out(const struct remote *gone)
+/* A node or a member of a status report. */
+static const json_t *subject_to_forget(const char *wanted)
 {
-    FOR_EACH_REMOTE (remote)
-        if (gone && remote->next == gone)
-            remote->next = gone->next;
+    const json_t *node = find_subject("nodes", wanted), *member = find_subject("members", wanted);
+    const struct remote *remote = remote_with_id(text_at(member, "id"));
+    if (!node && !member)
+        fail(STATUS_UNKNOWN, "%s has no replica or member \"%s\". picketctl status %s lists them", group_name(), wanted,
+             group_name());
+    if (text_is(node, "role", "primary"))
+        fail(STATUS_TROUBLE, "%s is the primary. Move it first, with picketctl switchover", wanted);
+    if (!node && remote && (remote->report || remote->stock))
+        fail(STATUS_TROUBLE, "%s is running, and would be found again. Stop it first", remote->name.text);
+    if (text_is(node, "state", "ok"))
+        warn("%s was replicating when it was last seen, and will be found again if it still is", wanted);
+    return node ? node : member;
 }
 
-static void forget_member(const json_t *member)
+static void forget(const json_t *subject)
 {
-    static struct remote *gone;
-    const char *id = text_at(member, "id");
-    gone = remote_with_id(id);
-    if (gone && (gone->report || gone->stock))
-        fail(STATUS_TROUBLE, "%s is running, and would be found again. Stop it first", gone->name.text);
-    leave_out(gone);
-    FOR_EACH_REMOTE (remote)
-        if (knows(remote, "members", "id", id))
-            SEND(remote, "SENTINEL", "FORGET", group_name(), "MEMBER", id);
-}
-
-static void forget_replica(const json_t *node)
-{
-    const char *name = text_at(node, "address");
-    struct address address;
-    if (text_is(node, "role", "primary") || !parse_address(name, &address))
-        fail(STATUS_TROUBLE, "%s is the primary. Move it first, with picketctl switchover", name);
+    const char *name = text_at(subject, "address"), *id = text_at(subject, "id");
+    struct address address = {"", 0};
     char port[INTEGER_SIZE];
+    parse_address(name, &address);
     text_write_integer(port, address.port);
     FOR_EACH_REMOTE (remote)
-        if (knows(remote, "nodes", "address", name))
+        if (id[0] && knows(remote, "members", "id", id))
+            SEND(remote, "SENTINEL", "FORGET", group_name(), "MEMBER", id);
+        else if (!id[0] && knows(remote, "nodes", "address", name))
             SEND(remote, "SENTINEL", "FORGET", group_name(), "REPLICA", address.host, port);
-    if (text_is(node, "state", "ok"))
-        warn("%s was replicating when it was last seen, and will be found again if it still is", name);
+    remote_drop(remote_with_id(id));
 }
 
 enum status run_forget(void)
 {
-    const char *wanted = options.words[1];
     fleet_find(group_name());
     fleet_report("status", "status", group_name(), 0);
-    const json_t *node = find_subject("nodes", wanted), *member = find_subject("members", wanted);
-    if (node)
-        forget_replica(node);
-    else if (member)
-        forget_member(member);
-    else
-        fail(STATUS_UNKNOWN, "%s has no replica or member \"%s\". picketctl status %s lists them", group_name(), wanted,
-             group_name());
+    json_t *subjects = keep(json_object()), *subject;
+    for (size_t i = 1; i < options.word_count; i++) {
+        subject = (json_t *)subject_to_forget(options.words[i]);
+        json_object_set(subjects, text_at(subject, json_object_get(subject, "id") ? "id" : "address"), subject);
+    }
+    struct buffer done = {0};
+    const char *key;
+    json_object_foreach (subjects, key, subject) {
+        forget(subject);
+        buffer_format(&done, "%s%s", done.length ? ", " : "Dropped ", text_at(subject, "address"));
+    }
+    buffer_format(&done, " from %s", group_name());
     collect();
-    return finish(memory_format("The %s %s was dropped from %s", node ? "replica" : "member",
-                                text_at(node ? node : member, "address"), group_name()));
+    return finish(buffer_text(&done));
 }

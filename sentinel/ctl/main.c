@@ -39,14 +39,14 @@ static const struct verb verbs[] = {
      "With --json, each event is one line.",
      "watch main"},
     {"switchover", run_switchover, 0, 1, MOVING | FLAG_TO | FLAG_FROM | FLAG_FORCE,
-     "<group> | --all [--from <zone>] [--to <address|zone>]", "Move a primary without losing a write.",
+     "<group>|--all [--from <zone>] [--to <address|zone>]", "Move a primary without losing a write.",
      "  --to <address|zone>  Promote this replica, or the best in this zone\n"
      "  --from <zone>        Move only a primary that is in this zone, and out of it\n"
      "  --all                Every group, one after another; needs --from or --to\n"
      "  --dry-run            Show the plan and change nothing\n"
      "  --force              Go ahead even with no majority, which may lose writes",
      "switchover --all --from east"},
-    {"failback", run_failback, 0, 1, MOVING, "<group> | --all", "Move a primary back to its preferred zone.",
+    {"failback", run_failback, 0, 1, MOVING, "<group>|--all", "Move a primary back to its preferred zone.",
      "  --all      Every group that has a preferred zone, one after another\n"
      "  --dry-run  Show the plan and change nothing",
      "failback main"},
@@ -71,8 +71,9 @@ static const struct verb verbs[] = {
      "The settings are those of SENTINEL SET.\n\n"
      "  -x  Read the last value, such as a password, from standard input",
      "set main preferred-zone east failback auto"},
-    {"forget", run_forget, 2, 2, 0, "<group> <host:port|id>", "Drop a replica or a member that is gone for good.",
-     "Stop it first, or it is found again. The start of a member's id is enough.", "forget main 10.0.2.7:6379"},
+    {"forget", run_forget, 2, MAX_WORDS, 0, "<group> <host:port|id>...",
+     "Drop replicas or members that are gone for good.",
+     "Stop them first, or they are found again. The start of a member's id is enough.", "forget main 10.0.2.7:6379"},
     {"doctor", run_doctor, 0, 1, 0, "[<group>]", "Find what will hurt later, and print the fix.",
      "Exits with 1 if there is a problem or a warning. A note is only to be known.", "doctor"},
     {"salvage", run_salvage, 0, 2, FLAG_OUTPUT, "[list | show <file> | fetch <file> [-o <path>]]",

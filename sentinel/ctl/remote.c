@@ -70,6 +70,17 @@ static void hang_up(struct remote *remote)
     remote->subscribed = remote->has_answered = false;
 }
 
+void remote_drop(struct remote *remote)
+{
+    if (!remote)
+        return;
+    hang_up(remote);
+    LL_DELETE(remotes, remote);
+    json_decref(remote->supervisor);
+    json_decref(remote->replies);
+    free(remote);
+}
+
 static void lose(struct remote *remote, const char *cause, const char *remedy)
 {
     remote->trouble = STATUS_UNREACHABLE;

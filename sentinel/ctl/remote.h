@@ -37,6 +37,9 @@ extern struct remote *remotes;
 /* Connects when it is first sent something. */
 struct remote *remote_add(const struct address *address);
 
+/* Any but the first. Null is allowed. */
+void remote_drop(struct remote *remote);
+
 /* The words end at the first null. Nothing is sent to a remote whose connection was lost. */
 void remote_send(struct remote *remote, const char *const *words);
 #define SEND(remote, ...) remote_send(remote, (const char *const[]){__VA_ARGS__, NULL})

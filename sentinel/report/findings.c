@@ -211,9 +211,9 @@ static void examine_access(const struct examination *exam, const struct report_s
     int64_t left_s = sources->tls ? tls_expiry_s(sources->tls) - clock_wall_ms() / 1000 : INT64_MAX;
     if (left_s < (int64_t)CERTIFICATE_WARNING_DAYS * DAY_S)
         find(exam, left_s < DAY_S ? "problem" : "warning", "certificate", NULL,
-             left_s < 0 ? SAY("The certificate has expired.")
-                        : SAY("The certificate expires within %" PRId64 " %s.", left_s / DAY_S + 1,
-                              left_s < DAY_S ? "day" : "days"),
+             left_s <= 0 ? SAY("The certificate has expired.")
+                         : SAY("The certificate expires within %" PRId64 " %s.", (left_s + DAY_S - 1) / DAY_S,
+                               left_s <= DAY_S ? "day" : "days"),
              SAY("Replace the certificate's files, and send the process SIGHUP."));
 }
 
