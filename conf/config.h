@@ -148,6 +148,7 @@ struct config {
     struct directives zone_nodes; /* a zone, then CIDR blocks or host globs */
     int64_t http_port;
     struct names http_bind;
+    struct names http_hosts;
     struct webhook_config *webhooks;
     size_t webhook_count;
 

@@ -102,6 +102,8 @@ static const struct setting sentinel_rows[] = {
      .help = "Port for metrics and the status page; 0 is off."},
     {"http-bind", SETTING_NAMES, CONFIG(http_bind), SETTING_PICKET, .min = 1, .max = 16, .fallback = "127.0.0.1 -::1",
      .help = "Addresses for that port."},
+    {"http-hosts", SETTING_NAMES, CONFIG(http_hosts), SETTING_PICKET, .min = 1, .max = 16,
+     .help = "Patterns of the host names that it answers to when there is no password."},
 };
 TABLE(sentinel_table, sentinel_rows);
 

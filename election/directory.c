@@ -94,6 +94,16 @@ struct group *directory_by_serial(const struct supervisor *supervisor, uint64_t 
     return group;
 }
 
+const struct group *supervisor_group_from(const struct supervisor *supervisor, uint64_t serial)
+{
+    const struct group *group = directory_by_serial(supervisor, serial);
+    if (group)
+        return group;
+    for (group = supervisor->groups; group && group->serial < serial;)
+        group = group->by_name.next;
+    return group;
+}
+
 struct group *directory_by_address(const struct supervisor *supervisor, const struct address *address)
 {
     struct address_text key = key_of(address->host, address->port);

@@ -88,6 +88,9 @@ int64_t supervisor_wake_ms(const struct supervisor *supervisor);
 
 struct group *supervisor_find_group(const struct supervisor *supervisor, struct slice name);
 
+/* The first group with that serial or a later one, or null: for a walk that pauses while groups come and go. */
+const struct group *supervisor_group_from(const struct supervisor *supervisor, uint64_t serial);
+
 /* The operator's orders. */
 
 /* Copies its arguments. `remembered` says that the record comes from saved state, so it holds every vote ever given.

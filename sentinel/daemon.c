@@ -15,6 +15,7 @@
 #include "notify/webhooks.h"
 #include "sentinel/commands/server.h"
 #include "sentinel/dispute.h"
+#include "sentinel/http/web.h"
 #include "sentinel/report/reports.h"
 #include "sentinel/settings.h"
 
@@ -41,6 +42,7 @@ struct daemon {
     struct zone_rule *zone_rules;
     struct probe *probe;
     struct server *server;
+    struct web *web; /* null with no http-port */
     struct scripts scripts;
     struct webhooks *webhooks;
     struct history *history;
@@ -61,6 +63,7 @@ static void announce(void *owner, const struct event *event)
     scripts_note_event(&daemon->scripts, event);
     webhooks_note_event(daemon->webhooks, event);
     history_note_event(daemon->history, event);
+    web_note_event(daemon->web, event);
 }
 
 static void crash_as_asked(struct daemon *daemon)
@@ -291,7 +294,8 @@ static bool start_server(struct daemon *daemon, struct error *error)
                                  .reconfigured = apply_settings,
                                  .shutdown = stop_loop};
     daemon->server = server_start(&parts, error);
-    return daemon->server != NULL;
+    struct web_parts web = {daemon->network, parts.tls, daemon->server, &daemon->reports};
+    return daemon->server && web_start(&web, &daemon->web, error);
 }
 
 static bool start_webhooks(struct daemon *daemon, struct error *error)
@@ -356,6 +360,7 @@ static void serve(struct daemon *daemon)
 
 static void stop(struct daemon *daemon)
 {
+    web_stop(daemon->web);
     server_stop(daemon->server);
     webhooks_free(daemon->webhooks);
     history_free(daemon->history);

@@ -6,6 +6,7 @@
 #include "sentinel/arguments.h"
 #include "sentinel/commands/server.h"
 #include "sentinel/daemon.h"
+#include "sentinel/http/web.h"
 #include "sentinel/process.h"
 #include "sentinel/settings.h"
 
@@ -59,7 +60,7 @@ static bool check(struct config *config, struct error *error)
     struct tls *tls = NULL;
     struct webhook_options *webhooks = settings_for_webhooks(config);
     bool valid = store_check(config, error) && server_check(config, error) && settings_load_tls(config, &tls, error) &&
-                 webhooks_check(webhooks, config->webhook_count, error);
+                 webhooks_check(webhooks, config->webhook_count, error) && web_check(config, error);
     tls_free(tls);
     free(webhooks);
     print_notes(config);

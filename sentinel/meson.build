@@ -1,7 +1,8 @@
 subdir('report')
 subdir('commands')
+subdir('http')
 
-daemon_deps = [conf_dep, notify_dep, probe_dep, commands_dep]
+daemon_deps = [conf_dep, notify_dep, probe_dep, commands_dep, web_dep]
 daemon_lib = static_library('daemon',
   files(
     'arguments.c',

@@ -3,6 +3,7 @@
 #include "notify/log.h"
 #include "probe/probe.h"
 #include "sentinel/commands/client.h"
+#include "sentinel/http/limits.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -108,6 +109,8 @@ static void count_seats(struct server *server)
     server->seats[SEAT_PROBATION] = PROBATION_SEATS;
     int64_t reserved = descriptors_for_nodes(server->parts.supervisor) + peers + server->seats[SEAT_PEER] +
                        PROBATION_SEATS + PROBE_SPARE_DESCRIPTORS + OTHER_DESCRIPTORS;
+    if (server->parts.config->http_port)
+        reserved += WEB_DESCRIPTORS;
 
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);

@@ -70,6 +70,9 @@ enum access {
 
 enum access server_check_access(struct server *server, struct slice user, struct slice password, const char *command);
 
+/* Whether that user, null data being the default one, may subscribe to the channel. */
+bool server_may_hear(const struct server *server, struct slice user, const char *channel);
+
 /* Whether a caller who gives no password is logged in. */
 bool server_admits_anyone(const struct server *server);
 

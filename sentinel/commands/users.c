@@ -236,3 +236,9 @@ enum access server_check_access(struct server *server, struct slice user, struct
     denials_note(server, NULL, DENIED_COMMAND, name, word);
     return ACCESS_FORBIDDEN;
 }
+
+bool server_may_hear(const struct server *server, struct slice user, const char *channel)
+{
+    const struct user *found = acl_find(&server->acl, user.data ? user : slice_of("default"));
+    return found && user_may_hear(found, slice_of(channel), false);
+}

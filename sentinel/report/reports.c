@@ -24,7 +24,8 @@ void page_groups(json_t *report, const struct report_sources *sources, const str
                  json_t *(*describe)(const struct group *group, void *context), void *context)
 {
     json_t *groups = json_array();
-    const struct group *group = query->group ? query->group : sources->supervisor->groups;
+    const struct group *group =
+        query->group ? query->group : supervisor_group_from(sources->supervisor, query->cursor > 0 ? query->cursor : 0);
     for (; group && json_array_size(groups) < page_size(query); group = query->group ? NULL : group->by_name.next)
         if ((int64_t)group->serial >= query->cursor)
             json_array_append_new(groups, describe(group, context));
