@@ -16,6 +16,7 @@ from .process import Host, Process
 from .servers import Node, Server, Supervisor
 from .tls import Certificates
 from .waiting import TIMEOUT_S, wait_for
+from .web import Web
 from .webhooks import WebhookReceiver
 from .wire import Wire
 from .writer import Writer
@@ -187,6 +188,10 @@ class Fleet:
         self._clients.callback(writer.close)
         writer.wait_for_writes()
         return writer
+
+    def web(self) -> Web:
+        """A client for an HTTP port that is still to be given to a supervisor."""
+        return Web(self.ports.take(), self.tls)
 
     def webhook_receiver(self, port: Optional[int] = None, tls: Optional[Certificates] = None) -> WebhookReceiver:
         receiver = WebhookReceiver(port or self.ports.take(), tls)
