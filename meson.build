@@ -1,7 +1,7 @@
 project('picket', 'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'])
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'b_ndebug=false', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(
@@ -13,6 +13,14 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
   add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
+# A distribution builds with --buildtype=plain and brings its own flags.
+if get_option('hardening') and get_option('optimization') in ['2', '3', 's']
+  add_project_arguments(
+    '-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3',
+    cc.get_supported_arguments('-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection'),
+    language: 'c')
+  add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+endif
 root = include_directories('.')
 
 # In the order that includes may point: a layer sees only those above it.
@@ -23,6 +31,7 @@ subdir('conf')
 subdir('notify')
 subdir('probe')
 subdir('sentinel')
+subdir('deploy')
 
 if get_option('tests')
   subdir('tests/sim')

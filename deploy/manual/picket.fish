@@ -1,0 +1,1 @@
+complete -c picket -n 'string match -q -- "-*" (commandline -ct)' -a '@PICKET_OPTIONS@'
