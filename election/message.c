@@ -124,8 +124,15 @@ bool hello_parse(struct slice text, struct hello *hello)
     struct slice fields[8];
     if (text.length == 0 || text.data[text.length - 1] == ',')
         return false;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
+    size_t commas = 0;
+    for (size_t i = 0; i < text.length; i++)
+        commas += text.data[i] == ',';
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
         fields[i] = slice_cut(&text, ',');
+        /* Any further commas belong to the group's name. */
+        for (; i == 4 && commas >= COUNT_OF(fields); commas--)
+            fields[i].length += 1 + slice_cut(&text, ',').length;
+    }
     hello->group = fields[4];
     return text.length == 0 && address_parse(&hello->sender, fields[0], fields[1]) && id_parse(fields[2], hello->id) &&
            count_parse(fields[3], MAX_EPOCH, &hello->current_epoch) &&

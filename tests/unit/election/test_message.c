@@ -105,6 +105,15 @@ START_TEST(a_hello_has_eight_fields)
     ck_assert(hello.current_epoch == 12 && hello.config_epoch == 11);
 }
 
+START_TEST(the_name_of_a_group_may_hold_commas)
+{
+    struct hello hello;
+    ck_assert(hello_parse(slice_of("10.0.0.2,26379," ID ",12,eu,,cache,10.0.0.1,6379,11"), &hello));
+    ck_assert(slice_equals(hello.group, "eu,,cache"));
+    ck_assert_str_eq(hello.primary.host, "10.0.0.1");
+    ck_assert(hello.primary.port == 6379 && hello.config_epoch == 11);
+}
+
 static const char *const not_hellos[] = {
     "",
     "10.0.0.2,26379," ID ",12,cache,10.0.0.1,6379",
@@ -132,5 +141,6 @@ void unit_register(TCase *tests)
                         REFUSAL_OBSERVER + 1);
     tcase_add_test(tests, a_star_in_an_answer_is_no_leader);
     tcase_add_test(tests, a_hello_has_eight_fields);
+    tcase_add_test(tests, the_name_of_a_group_may_hold_commas);
     tcase_add_loop_test(tests, anything_else_on_the_channel_is_not_a_hello, 0, COUNT_OF(not_hellos));
 }
