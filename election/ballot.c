@@ -56,8 +56,7 @@ enum refusal ballot_refusal(const struct group *group, const char *asker, enum i
     const struct ballot *ballot = &group->ballot;
     if (supervisor->options.observe)
         return REFUSAL_OBSERVER;
-    /* A lease that we gave just before a restart may still be counted on. */
-    *wait_ms = greater(supervisor->started_ms + LEASE_MS - supervisor->now_ms, 0);
+    *wait_ms = greater(ballot->opens_ms - supervisor->now_ms, 0);
     if (*wait_ms || group->blank)
         return REFUSAL_STARTING;
     if (intent != INTENT_SWITCHOVER && hold_applies(group))

@@ -47,6 +47,7 @@ struct ballot {
     int64_t granted_epoch;
     char granted_leader[ID_SIZE];
     int64_t lease_until_ms;
+    int64_t opens_ms; /* a lease from before a restart, or before SENTINEL REMOVE, may be counted on until then */
 };
 
 enum phase {

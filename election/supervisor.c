@@ -18,7 +18,8 @@ struct supervisor *supervisor_new(const struct supervisor_options *options, int6
     supervisor->options = *options;
     supervisor->current_epoch = current_epoch;
     supervisor->random = seed;
-    supervisor->now_ms = supervisor->started_ms = supervisor->wake_ms = now_ms;
+    supervisor->now_ms = supervisor->wake_ms = now_ms;
+    supervisor->lost_leases_ms = now_ms + LEASE_MS;
     return supervisor;
 }
 
@@ -171,6 +172,7 @@ struct group *supervisor_add_group(struct supervisor *supervisor, const char *na
     group->serial = ++supervisor->serials;
     group->supervisor = supervisor;
     group->added_ms = supervisor->now_ms;
+    group->ballot.opens_ms = supervisor->lost_leases_ms;
     group->blank = !remembered || record->blank;
     group_settings_copy(&group->settings, settings);
     group_restore(group, record);
@@ -188,6 +190,7 @@ void supervisor_remove_group(struct group *group, int64_t now_ms)
     begin_step(supervisor, now_ms);
     announce(group, EVENT_MONITOR_OVER, &group->primary->link);
     campaign_end(group);
+    supervisor->lost_leases_ms = greater(supervisor->lost_leases_ms, group->ballot.lease_until_ms);
     FOR_EACH (node, group->nodes)
         effect_add(supervisor, EFFECT_FORGET, &node->link);
     while (group->members)

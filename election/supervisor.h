@@ -53,8 +53,8 @@ struct supervisor {
     uint64_t saves_begun, saves_done; /* numbers; done is the last that succeeded */
 
     /* The rest is the core's own. */
-    int64_t started_ms;
-    int64_t stalled_ms; /* in all */
+    int64_t lost_leases_ms; /* when the last lease ends that no group remembers */
+    int64_t stalled_ms;     /* in all */
     int64_t wake_ms;
     int64_t peers_wake_ms;
     int64_t doubted_groups;
