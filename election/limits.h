@@ -16,7 +16,8 @@ enum {
     MAX_FORKS = 8,      /* remembered changes of replication id per group */
 };
 
-/* One message raises the epoch by at most this, so that no sender can use the numbers up. */
+/* One message raises the epoch, or the number of a roster, by at most this, so that no sender can use the numbers up.
+ */
 #define MAX_EPOCH_STEP (INT64_C(1) << 32)
 #define MAX_EPOCH (INT64_C(1) << 62)
 

@@ -165,6 +165,7 @@ void roster_receive(struct group *group, struct member *sender, struct slice tex
     bool asks = slice_equals(slice_cut(&text, ' '), "ask");
     if (!count_parse(slice_cut(&text, ' '), MAX_EPOCH / 2 - 1, &told.number) || group->supervisor->options.observe)
         return;
+    told.number = lesser(told.number, roster->number + MAX_EPOCH_STEP);
     id_parse(slice_cut(&text, ' '), told.pending);
     if (told.number > roster->number)
         adopt_retirements(group, sender, text);
