@@ -62,6 +62,9 @@ static int64_t healthy_in_zone_since(const struct group *group, const char *zone
 void failback_advance(struct group *group)
 {
     const char *zone = group->settings.preferred_zone;
+    /* Standing for it again and again would keep the failover waiting. */
+    if (group->switchover.cause == CAUSE_FAILBACK && group->doubt.cause && group->failover.phase <= PHASE_SURVEY)
+        failover_abort(group, EVENT_ABORT_PRIMARY, "the primary failed before the failback");
     if (group->settings.failback != FAILBACK_AUTO || !zone || !primary_is_sound(group) || group_is_held(group) ||
         group->no_majority || group->switchover.cause || node_is_in_zone(group->primary, zone))
         return;
