@@ -54,6 +54,9 @@ static void watch_replica(struct group *group, struct node *node)
     bool healthy = node_is_in_sync(node) && !down && !link_is_lost(&node->link);
     node->healthy_ms = !healthy ? 0 : node->healthy_ms ? node->healthy_ms : group_now(group);
     node->deposed &= !healthy || node->info_stamp < group->switch_stamp;
+    /* It may be back at only one of its other addresses, which must then be learnt as a node. */
+    if (link_is_lost(&node->link))
+        node->alias_count = 0;
     if (down == (node->sdown_ms != 0))
         return;
     node->sdown_ms = down ? group_now(group) : 0;

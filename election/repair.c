@@ -76,11 +76,19 @@ static int64_t repointing_due_ms(const struct node *node)
     return is_fed_by_primary(node) ? node->upstream_ms + group->settings.failover_timeout_ms : grace_end_ms(node);
 }
 
+/* A hello can bring the primary that we had under another address, and only its run id tells. */
+static bool may_be_the_primary(const struct node *node)
+{
+    const struct node *primary = node->group->primary;
+    return strcmp(node->info.run_id, primary->info.run_id) == 0 ||
+           (!primary->info_stamp && node_is_awaited(primary, node->group->repair.switched_ms));
+}
+
 static bool is_ours_to_mend(const struct node *node)
 {
     const struct group *group = node->group;
     return node != group->primary && !node->stranger && !node->forgotten && node->info.role != ROLE_UNKNOWN &&
-           !node->info_refused && strcmp(node->info.run_id, group->primary->info.run_id) != 0 &&
+           !node->info_refused && !may_be_the_primary(node) &&
            (link_seems_alive(group->supervisor, &node->link) || node->fence == FENCE_SALVAGING);
 }
 
