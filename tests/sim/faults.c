@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "tests/sim/checks.h"
 
+#include <stdlib.h>
+
 struct fault {
     struct shard *shard;
     struct watcher *watcher;
@@ -298,6 +300,45 @@ static void reset(struct world *world, struct fault *fault)
         watcher_reset(watcher, fault->shard);
 }
 
+static struct group *group_of(const struct fault *fault)
+{
+    return is_awake(&fault->watcher->process) ? fault->shard->views[fault->watcher->index].group : NULL;
+}
+
+static void end_failback(struct world *world, void *subject)
+{
+    (void)world;
+    const struct fault *fault = subject;
+    struct group *group = fault->shard->views[fault->watcher->index].group;
+    if (group)
+        group->settings.failback = FAILBACK_MANUAL;
+}
+
+/* Each server is a zone of its own. */
+static void fail_back(struct world *world, struct fault *fault)
+{
+    struct group *group = group_of(fault);
+    if (!group)
+        return;
+    free(group->settings.preferred_zone);
+    group->settings.preferred_zone = memory_format("n%d", (int)random_between(world, 1, world->plan.servers));
+    group->settings.failback = FAILBACK_AUTO;
+    group->settings.failback_after_ms = 1;
+    TRACE(&fault->watcher->process, "is set to fail %s back to %s", group->name, group->settings.preferred_zone);
+    undo_later(world, fault, end_failback);
+}
+
+static void change_password(struct world *world, struct fault *fault)
+{
+    struct group *group = group_of(fault);
+    if (!group)
+        return;
+    TRACE(&fault->watcher->process, "is given a new password");
+    supervisor_reconnect(group->supervisor, random_percent(world, 50) ? group : NULL, picket_now_ms(fault->watcher));
+    fault->watcher->process.troubled_us = world->now_us;
+    picket_carry_out_effects(fault->watcher);
+}
+
 static void meddle(struct world *world, struct fault *fault)
 {
     struct server *server = fault->server;
@@ -313,9 +354,10 @@ static void meddle(struct world *world, struct fault *fault)
 }
 
 static void (*const faults[])(struct world *world, struct fault *fault) = {
-    kill_watcher, kill_server,       kill_server, kill_host, kill_group, freeze, freeze,      partition,   partition,
-    congest,      break_connections, fail_disk,   slow_disk, lag,        lag,    switch_over, switch_over, reset,
-    meddle,       lose_address,
+    kill_watcher, kill_server,  kill_server, kill_host,       kill_group,        freeze,
+    freeze,       partition,    partition,   congest,         break_connections, fail_disk,
+    slow_disk,    lag,          lag,         switch_over,     switch_over,       reset,
+    meddle,       lose_address, fail_back,   change_password,
 };
 
 static void strike(struct world *world, void *subject)

@@ -233,6 +233,8 @@ static void observe_event(struct watcher *watcher, const struct event *event)
     struct watcher *peer = event->link ? fleet_watcher_at(world, &event->link->address) : NULL;
     if (world->trace && (world->trace_packets || event_kinds[event->type].level > LEVEL_VERBOSE))
         trace_event(watcher, event, shard, server ? &server->process : (struct process *)peer);
+    if (shard && event->type == EVENT_TRY_FAILOVER && event->group->switchover.cause == CAUSE_FAILBACK)
+        shard->views[watcher->index].ordered_us = world->now_us;
     if (shard) {
         check_event(watcher, shard, server, event);
         faults_ambush(watcher, shard, server, event->type);
@@ -273,7 +275,9 @@ static void add_group(struct watcher *watcher, struct shard *shard, const struct
 void picket_start(struct watcher *watcher)
 {
     struct world *world = watcher->process.world;
-    struct supervisor_options options = {.announce_port = watcher->process.address.port};
+    static const struct zone_rule zones[] = {{"n1", "*.1"}, {"n2", "*.2"}, {"n3", "*.3"}, {"n4", "*.4"}, {"n5", "*.5"}};
+    struct supervisor_options options = {
+        .announce_port = watcher->process.address.port, .zone_rules = zones, .zone_rule_count = COUNT_OF(zones)};
     memcpy(options.id, watcher->id, ID_SIZE);
     periods_init(&options.periods);
     watcher->clock_base_ms = CLOCK_ORIGIN_MS + random_between(world, 0, MILLION);

@@ -128,7 +128,7 @@ void promises_check_promotion(struct watcher *leader, struct shard *shard, const
 {
     if (!is_informed(leader, shard, NEVER) || shard->was_forced)
         return;
-    if (cause == CAUSE_SWITCHOVER)
+    if (cause == CAUSE_SWITCHOVER || cause == CAUSE_FAILBACK)
         check_switchover(leader, shard, heir);
     else
         check_failover(leader, shard, heir);
