@@ -19,11 +19,16 @@ const LOSSES = {
   none: "No write was lost.", salvaged: "Writes that only the old primary held were saved to a file.",
   lost: "Some writes could not be saved.",
 };
-const STEP_TONES = [
-  [/^\+(sdown|odown|amnesia|failover-blocked|no-majority|salvage-failed)/, "bad"],
-  [/^(-failover-abort|\+diverged|\+fenced|\+refused)/, "warn"],
-  [/^(\+switch-master|\+failover-end$|-sdown)/, "good"],
-];
+// The text of these steps is a reason, which needs to be told what it is the reason for.
+const STEPS = {
+  "+sdown": ["bad", "Seen down"], "+odown": ["bad"], "-sdown": ["good"], "+amnesia": ["bad", "Restarted with less"],
+  "+try-failover": ["", "Stood for election"], "+elected-leader": ["", "Elected"],
+  "+passed-over": ["", "Passed over"], "+selected-slave": ["", "Chosen"], "+donor": ["", "Hands over its writes"],
+  "+switch-master": ["good", "New primary announced"], "+slave-reconf-done": ["", "Replica repointed"],
+  "+failover-end": ["good"], "+failover-blocked": ["bad", "Blocked"], "+no-majority": ["bad", "No majority"],
+  "+fenced": ["warn", "Fenced"], "+diverged": ["warn", "Writes salvaged"], "+salvage-failed": ["bad", "Salvage failed"],
+  "+refused": ["warn", "Refused"],
+};
 
 const view = {groups: [], incidents: [], olderIncidents: false, groupLimit: GROUPS_AT_ONCE,
   incidentLimit: INCIDENTS_AT_ONCE, chosen: null, updated: null};
@@ -158,6 +163,13 @@ function verdict(groups) {
     : groups.length ? "The group is healthy" : "No group is watched";
 }
 
+// When the groups have more than one kind of trouble, the verdict alone would hide some.
+function tally(groups) {
+  const labels = groups.filter(group => group.health !== "ok").map(group => health(group)[1].toLowerCase());
+  const kinds = [...new Set(labels)];
+  return kinds.length > 1 ? kinds.map(kind => `${kind}: ${labels.filter(label => label === kind).length}`) : [];
+}
+
 function picket([name, tone]) {
   return Object.assign(make("i", tone), {title: name, onclick: () => choose(name)});
 }
@@ -177,7 +189,7 @@ function showOverview(supervisor, webhooks) {
     .filter(Boolean).join(" · "));
   say("verdict", verdict(view.groups));
   say("totals", [count(view.groups.length, "group"), count(nodes.length, "node"), zones.size && count(zones.size, "zone"),
-    count(members.size + 1, "supervisor")].filter(Boolean).join(" · "));
+    count(members.size + 1, "supervisor"), ...tally(view.groups)].filter(Boolean).join(" · "));
   document.title = `${verdict(view.groups)} · Picket`;
   draw($("notices"), [
     supervisor.observing && "This supervisor only observes: it neither votes nor acts.",
@@ -193,9 +205,10 @@ function showOverview(supervisor, webhooks) {
 // Incidents.
 
 function timelineStep(step, beganMs) {
-  const tone = STEP_TONES.find(([pattern]) => pattern.test(step.event))?.[1] ?? "";
+  const [tone, title] = step.event.startsWith("-failover-abort") ? ["warn", "Called off"] : STEPS[step.event] ?? [""];
   return make("li", tone, make("time", "", `+${duration(Math.max(0, step.unix_ms - beganMs))}`),
-    make("div", "", make("p", "sentence", step.text), make("p", "address quiet", `${step.event} ${step.subject}`)));
+    make("div", "", make("p", "sentence", title && make("b", "", `${title}: `), step.text),
+      make("p", "address quiet", `${step.event} ${step.subject}`)));
 }
 
 const unfolded = new Map();
