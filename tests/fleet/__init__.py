@@ -1,5 +1,6 @@
 """Real data nodes and supervisors on this machine, for the end-to-end tests, the benchmarks and the demo."""
 
+from .ctl import Ctl
 from .events import Event, Subscriber
 from .fleet import NEVER_MS, PICKET, STOCK, WARM_UP_S, Fleet, Programs
 from .group import Group
