@@ -141,7 +141,7 @@ static ssize_t send_some(struct connection *connection)
     return send(connection->io.fd, rest.data, rest.length, MSG_NOSIGNAL);
 }
 
-void connection_send(struct connection *connection)
+void connection_push(struct connection *connection)
 {
     connection->blocked = false;
     while (!connection->failure && !connection->blocked && connection_unsent(connection) > 0) {
@@ -153,6 +153,11 @@ void connection_send(struct connection *connection)
         else
             connection->failure = errno ? errno : EPIPE;
     }
+}
+
+void connection_send(struct connection *connection)
+{
+    connection_push(connection);
     if (connection->failure) {
         connection->sent = connection->output.length;
         revisit(connection);

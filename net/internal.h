@@ -58,6 +58,7 @@ struct network {
     bool stay_awake;
     struct connection *queues[QUEUE_COUNT];
     struct connection *finishing;
+    struct worker *second_writer;
     char read_buffer[READ_BUFFER_SIZE];
 };
 
@@ -72,3 +73,9 @@ void connection_serve(struct connection *connection);
 
 /* Writes what the socket takes, and makes no callback. */
 void connection_send(struct connection *connection);
+
+/* Its first half, which touches only this connection and so may run on another thread. Serve the connection next. */
+void connection_push(struct connection *connection);
+
+/* Pushes the first connections of a long queue of writes. Returns how many: none if the queue is short. */
+size_t crowd_write(struct network *network);

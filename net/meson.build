@@ -5,6 +5,7 @@ net_lib = static_library('net',
   files(
     'clock.c',
     'connection.c',
+    'crowd.c',
     'file.c',
     'journal.c',
     'journal_file.c',

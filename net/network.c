@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "net/clock.h"
 #include "net/internal.h"
+#include "net/worker.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -66,7 +67,11 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
     (void)events;
     struct network *network = watcher->data;
     serve_urgent_writes(network);
-    serve_within_budget(network, QUEUE_WRITES, WRITES_PER_CLOCK_READ);
+    size_t pushed = crowd_write(network);
+    if (pushed)
+        serve_some(network, QUEUE_WRITES, (int)pushed);
+    else
+        serve_within_budget(network, QUEUE_WRITES, WRITES_PER_CLOCK_READ);
     serve_within_budget(network, QUEUE_URGENT_HANDSHAKES, 1);
     serve_within_budget(network, QUEUE_HANDSHAKES, 1);
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
@@ -90,6 +95,7 @@ struct network *network_new(struct ev_loop *loop)
     struct network *network = memory_resize(NULL, 1, sizeof *network);
     memset(network, 0, offsetof(struct network, read_buffer));
     network->loop = loop;
+    network->second_writer = worker_new(loop);
     ev_idle_init(&network->awake, awake);
     /* Within one priority, libev runs check watchers first. */
     ev_check_init(&network->before_clients, before_clients);
@@ -124,5 +130,6 @@ void network_free(struct network *network)
     ev_idle_stop(network->loop, &network->awake);
     ev_check_stop(network->loop, &network->before_clients);
     ev_prepare_stop(network->loop, &network->before_sleep);
+    worker_free(network->second_writer);
     free(network);
 }

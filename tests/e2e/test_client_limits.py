@@ -192,3 +192,18 @@ def test_random_requests_and_bytes_do_no_harm(fleet):
             while wire.read() != CLOSED:
                 pass
     assert int(picket.info()["total_commands_processed"]) > 1000
+
+
+def test_a_crowd_of_subscribers_gets_every_event_once_and_in_order(fleet):
+    picket = fleet.supervisor(fleet.group(replicas=0))
+    crowd = [fleet.wire(picket) for _ in range(600)]
+    for subscriber in crowd:
+        subscriber.call("SUBSCRIBE", "+set")
+
+    for quorum in (3, 4):
+        crowd.pop(quorum).socket.shutdown(socket.SHUT_RDWR)
+        picket.call("SENTINEL", "SET", "main", "quorum", quorum)
+
+    for subscriber in crowd:
+        assert [subscriber.read()[2][-8:] for _ in range(2)] == ["quorum 3", "quorum 4"]
+        assert subscriber.call("PING") == ["pong", ""]
