@@ -38,11 +38,10 @@ void succession_begin(struct group *group, struct node *node, const struct outco
 void succession_identify(struct group *group, const struct outcome *told)
 {
     struct succession *succession = &group->succession;
-    if (told->epoch != group_newest_epoch(group) || !told->run_id[0])
+    if (told->epoch != group_newest_epoch(group) || !told->run_id[0] || succession->outcome.led)
         return;
     if (succession->node) {
-        TEXT_SET(succession->outcome.run_id, told->run_id);
-        TEXT_SET(succession->outcome.history, told->history);
+        succession->outcome = *told; /* its hello came first, through a node */
         succession->run_id_guessed = false;
     } else if (group->doubt.run_id_guessed) {
         group->doubt.run_id_guessed = false;

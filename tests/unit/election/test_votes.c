@@ -1,6 +1,8 @@
 #include "election/core.h"
 #include "tests/unit/election/story.h"
 
+#include <stdlib.h>
+
 static void three_pickets(void)
 {
     story_begin(plan_default());
@@ -116,6 +118,25 @@ START_TEST(repairs_stay_with_the_leader_while_a_voter_saves_the_result)
     ck_assert_int_eq(claim_grant(saving, watcher("b")->id, &wait_ms), REFUSAL_NONE);
 }
 
+static void tell(const char *name, char *message)
+{
+    picket_step(watcher(name), &(struct input){.type = INPUT_HELLO, .hello = {slice_of(message), true}});
+    free(message);
+}
+
+START_TEST(the_reason_for_a_switch_may_come_after_its_hello)
+{
+    const struct group *group = the_group()->views[watcher("a")->index].group;
+    const struct address *leader = &watcher("b")->process.address, *heir = &server("n2")->process.address;
+    tell("a", memory_format("%s,%d,%s,1,%s,%s,%d,1", leader->host, leader->port, watcher("b")->id, group->name,
+                            heir->host, heir->port));
+    ck_assert_ptr_nonnull(group->succession.node);
+    tell("a", memory_format("picket switch %s 1 %s 2 2 5 %s - 1 @ %s", watcher("b")->id, cause_name(CAUSE_FAILBACK),
+                            group->succession.node->info.run_id, group->name));
+    ck_assert_int_eq(group->succession.outcome.cause, CAUSE_FAILBACK);
+    ck_assert(group->succession.outcome.handed_over);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, three_pickets, story_end);
@@ -129,4 +150,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_minority_promotes_nobody_until_it_is_a_majority);
     tcase_add_test(tests, another_leader_takes_over_when_the_first_dies);
     tcase_add_test(tests, repairs_stay_with_the_leader_while_a_voter_saves_the_result);
+    tcase_add_test(tests, the_reason_for_a_switch_may_come_after_its_hello);
 }
