@@ -112,7 +112,7 @@ def test_a_promotion_that_a_frozen_replica_carries_out_on_waking_is_undone(fleet
 
     sleeper.thaw()
 
-    group.wait_for_event("+convert-to-slave", f":{sleeper.port}")
+    group.wait_for_event("+fenced", f":{sleeper.port}")
     assert_heals(group)
     assert group.primary is other
 
