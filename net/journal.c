@@ -299,13 +299,12 @@ bool journal_start(struct journal *journal, struct ev_loop *loop, struct error *
 {
     take_records(journal);
     write_records(journal);
-    if (!journal->written)
-        return error_set(error, "%s", journal->error.message);
+    journal->must_replace = !journal->written;
     journal->loop = loop;
     journal->worker = worker_new(loop);
     ev_timer_init(&journal->quiet, on_quiet, 0, QUIET_S);
     journal->quiet.data = journal;
-    return true;
+    return journal->written || error_set(error, "%s", journal->error.message);
 }
 
 bool journal_has_changes(const struct journal *journal)
@@ -315,6 +314,8 @@ bool journal_has_changes(const struct journal *journal)
 
 void journal_flush(struct journal *journal)
 {
+    if (!journal->loop)
+        return;
     journal_commit(journal, NULL, NULL);
     worker_drain(journal->worker);
 }

@@ -23,7 +23,8 @@ struct journal_options {
  * is other damage. */
 struct journal *journal_open(const struct journal_options *options, struct error *error);
 
-/* Writes the content as it is now, waiting for the disk, and gets ready for commits. */
+/* Writes the content as it is now, waiting for the disk, and gets ready for commits. If that fails, the next commit
+ * tries again. */
 bool journal_start(struct journal *journal, struct ev_loop *loop, struct error *error);
 
 /* Waits for the commit under way, and calls nothing back. What was not committed is lost. Null is allowed. */
@@ -50,5 +51,6 @@ void journal_commit(struct journal *journal, journal_done *done, void *context);
 /* Whether something has not been committed, or the last commit failed. */
 bool journal_has_changes(const struct journal *journal);
 
-/* For exit. Blocks until the commits asked for are done and called back, then writes what is left. */
+/* For exit. Blocks until the commits asked for are done and called back, then writes what is left. A journal
+ * that was never started is left as it is. */
 void journal_flush(struct journal *journal);

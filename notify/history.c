@@ -259,13 +259,20 @@ struct history *history_new(struct ev_loop *loop, const char *directory)
     struct error error;
     struct journal_options options = {"", "history", JOURNAL_VERSION, MAX_HISTORY_BYTES};
     history->journal = directory ? expendable_open(directory, options, "past incidents", &error) : NULL;
-    history->durable = history->journal && journal_start(history->journal, loop, &error);
+    history->durable = history->journal != NULL;
     if (directory && !history->durable)
         log_line(LEVEL_WARNING, "The history is held only in memory until the next start: %s", error.message);
     if (!history->journal)
         history->journal = memory_checked(journal_open(&options, &error)); /* of no file, and never started */
     index_journal(history);
     return history;
+}
+
+void history_start(struct history *history)
+{
+    struct error left_to_the_first_commit;
+    if (history->durable)
+        journal_start(history->journal, history->loop, &left_to_the_first_commit);
 }
 
 void history_free(struct history *history)

@@ -19,6 +19,9 @@ enum {
 /* With a null directory, or one that cannot be written, the history is kept in memory only. */
 struct history *history_new(struct ev_loop *loop, const char *directory);
 
+/* Takes its space on the disk. Call it before the loop runs. */
+void history_start(struct history *history);
+
 /* Saves what is left, waiting for the disk. Null is allowed. */
 void history_free(struct history *history);
 

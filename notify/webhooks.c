@@ -206,7 +206,7 @@ static void drop_other_queues(struct webhooks *webhooks)
     free(outboxes);
 }
 
-static bool start(struct webhooks *webhooks, const struct webhook_setup *setup, struct error *error)
+static bool load(struct webhooks *webhooks, const struct webhook_setup *setup, struct error *error)
 {
     struct depot *depot = &webhooks->depot;
     if (!webhooks_check(setup->options, setup->count, error) || !open_journal(webhooks, setup, error))
@@ -218,8 +218,7 @@ static bool start(struct webhooks *webhooks, const struct webhook_setup *setup, 
     depot->incidents = incidents_new(setup->loop, setup->supervisor, webhooks->journal, on_report, webhooks);
     depot->http = http_new(setup->loop, setup->resolver, error);
     timer_set(setup->loop, &depot->stir, 0);
-    return depot->http && webhooks_reload(webhooks, setup->options, error) &&
-           journal_start(webhooks->journal, setup->loop, error);
+    return depot->http && webhooks_reload(webhooks, setup->options, error);
 }
 
 static void release(struct webhooks *webhooks)
@@ -244,10 +243,17 @@ struct webhooks *webhooks_new(const struct webhook_setup *setup, struct error *e
     ev_init(&webhooks->depot.stir, on_stir);
     ev_set_priority(&webhooks->depot.stir, EV_MINPRI);
     webhooks->depot.stir.data = webhooks;
-    if (setup->count == 0 || start(webhooks, setup, error))
+    if (setup->count == 0 || load(webhooks, setup, error))
         return webhooks;
     release(webhooks);
     return NULL;
+}
+
+void webhooks_start(struct webhooks *webhooks)
+{
+    struct error left_to_the_first_commit;
+    if (webhooks->journal)
+        journal_start(webhooks->journal, webhooks->depot.loop, &left_to_the_first_commit);
 }
 
 void webhooks_free(struct webhooks *webhooks)

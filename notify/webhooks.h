@@ -21,6 +21,9 @@ struct webhook_setup {
 /* With no webhook this only answers the other members, and loads and writes nothing. Null on failure. */
 struct webhooks *webhooks_new(const struct webhook_setup *setup, struct error *error);
 
+/* Takes the queues' space on the disk. Call it before the loop runs. */
+void webhooks_start(struct webhooks *webhooks);
+
 /* Saves the queues, waiting for the disk. A trial that is under way is never answered. Null is allowed. */
 void webhooks_free(struct webhooks *webhooks);
 

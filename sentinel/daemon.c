@@ -298,7 +298,7 @@ static bool start_server(struct daemon *daemon, struct error *error)
     return daemon->server && web_start(&web, &daemon->web, error);
 }
 
-static bool start_webhooks(struct daemon *daemon, struct error *error)
+static bool load_webhooks(struct daemon *daemon, struct error *error)
 {
     struct webhook_options *options = settings_for_webhooks(daemon->config);
     struct webhook_setup setup = {.loop = daemon->loop,
@@ -325,6 +325,17 @@ static bool add_groups(struct daemon *daemon, struct error *error)
     return true;
 }
 
+/* The state comes first, so that on a small disk it is the one that gets its reserve. */
+static bool start_saving(struct daemon *daemon, struct error *error)
+{
+    if (!store_start(daemon->store, daemon->supervisor, daemon->loop,
+                     &(struct store_hooks){on_saved, on_store_warning, daemon}, error))
+        return false;
+    webhooks_start(daemon->webhooks);
+    history_start(daemon->history);
+    return true;
+}
+
 static bool start(struct daemon *daemon, bool observe, struct error *error)
 {
     log_line(LEVEL_NOTICE, "Picket " PICKET_VERSION " is starting with %s", daemon->config->path);
@@ -340,9 +351,8 @@ static bool start(struct daemon *daemon, bool observe, struct error *error)
     log_line(LEVEL_NOTICE, "Sentinel ID is %s", daemon->supervisor->options.id);
     if (!observe)
         log_line(LEVEL_NOTICE, "State is kept in %s", store_directory(daemon->store));
-    return start_server(daemon, error) && start_webhooks(daemon, error) && add_groups(daemon, error) &&
-           store_start(daemon->store, daemon->supervisor, daemon->loop,
-                       &(struct store_hooks){on_saved, on_store_warning, daemon}, error);
+    return start_server(daemon, error) && load_webhooks(daemon, error) && add_groups(daemon, error) &&
+           start_saving(daemon, error);
 }
 
 static void serve(struct daemon *daemon)

@@ -141,10 +141,12 @@ def test_a_full_disk_still_takes_votes_and_restarts(fleet, tmp_path):
     holder.wait_for_log("^mounted")
     seen_from_here = Path(f"/proc/{holder.pid}/root{disk}")
     group = fleet.group(replicas=0)
-    supervisor = fleet.supervisor(group, start=False)
+    webhook = f"sentinel webhook alerts {fleet.webhook_receiver().url}"  # its queue wants space too, like the history
+    supervisor = fleet.supervisor(group, config=[webhook], start=False)
     (seen_from_here / "sentinel.conf").write_text(supervisor.config_path.read_text())
     supervisor.argv = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials",
                        supervisor.argv[0], str(disk / "sentinel.conf")]
+    (seen_from_here / "filler").write_bytes(bytes(400 * 1024))
     supervisor.start()
     fill(seen_from_here / "filler")
 

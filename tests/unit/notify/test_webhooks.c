@@ -28,6 +28,7 @@ static void start_webhooks(void)
     webhooks =
         webhooks_new(&(struct webhook_setup){loop, resolver, supervisor, directory, &options, 1, settle, NULL}, &error);
     ck_assert_msg(webhooks, "%s", error.message);
+    webhooks_start(webhooks);
 }
 
 /* The port refuses connections until a test listens on it. */
