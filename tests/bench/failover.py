@@ -46,6 +46,23 @@ def crash_with_tls(fleet: Fleet, kind: str) -> float:
     return crash(fleet, kind)
 
 
+def webhook(fleet: Fleet, kind: str) -> float:
+    """Sentinel has no webhooks, so its notification script makes the request."""
+    receiver, group = fleet.webhook_receiver(), fleet.group()
+    script = fleet.directory / "notify"
+    script.write_text(f'#!/bin/bash\n[[ $1 == +switch-master ]] || exit 0\nexec 3<>/dev/tcp/127.0.0.1/{receiver.port}\n'
+                      r"printf 'POST / HTTP/1.0\r\nContent-Length: 18\r\n\r\nfailover.completed' >&3; cat <&3")
+    script.chmod(0o700)
+    line = f"webhook ops {receiver.url}" if kind == PICKET else f"notification-script {group} {script}"
+    supervisors = fleet.supervise(group, kinds=[kind] * 3, config=[f"sentinel {line}"])
+    subscribers = [fleet.subscribe(supervisor) for supervisor in supervisors]
+    time.sleep(WARM_UP_S + random.random())
+    group.primary.kill()
+    with outcome():
+        first = min(each.wait("+switch-master", timeout_s=PATIENCE_S).time for each in subscribers)
+        return 1000 * (receiver.wait("failover.completed", PATIENCE_S).time - first)
+
+
 def write_outage(fleet: Fleet, kind: str) -> float:
     group, subscribers = at_rest(fleet, kind)
     writer = fleet.writer(group, pause_s=0.001)
@@ -107,6 +124,7 @@ ROWS = [
     Row("crash", "kill -9 until all have published +switch-master", crash, ratio=200, overlapping=(STOCK,)),
     Row("outage", "Write outage for redis-py across that crash", write_outage, ratio=100, overlapping=(STOCK,)),
     Row("tls", "The crash with TLS everywhere", crash_with_tls, ratio=50, overlapping=(STOCK,)),
+    Row("webhook", "From the first +switch-master to a webhook", webhook, at_most=50, overlapping=(STOCK,)),
     Row("freeze", "Frozen primary, from a quorum's +sdown", partial(silence, from_quorum=True), ratio=50,
         overlapping=(STOCK,)),
     Row("silent", "Silent host, from the freeze", partial(silence, from_quorum=False),

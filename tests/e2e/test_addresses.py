@@ -116,3 +116,20 @@ def test_a_group_known_by_names_fails_over_while_dns_is_dead(fleet, dns):
     group.primary.kill()
     successor = group.wait_for_failover()
     assert supervisor.primary_address(group) == ("second.test", successor.port)
+
+
+@with_own_dns
+def test_a_webhook_whose_name_does_not_resolve_holds_up_nothing_and_is_delivered_later(fleet, dns):
+    dns.silent = True
+    named, plain, group = fleet.webhook_receiver(), fleet.webhook_receiver(), fleet.group(replicas=1)
+    [supervisor] = fleet.supervise(group, kinds=[PICKET], quorum=1, down_after_ms=NEVER_MS, config=[
+        f"sentinel webhook named {named.url.replace('127.0.0.1', 'hooks.test')}",
+        "sentinel webhook-events named +monitor failover.completed", f"sentinel webhook plain {plain.url}"])
+    wait_for(lambda: "hooks.test" in dns.asked, "a lookup that gets no answer")
+
+    group.primary.kill()
+
+    sent = plain.wait("failover.completed")
+    supervisor.wait_for_log("Webhook named failed: cannot resolve hooks.test")
+    dns.addresses["hooks.test"], dns.silent = "127.0.0.1", False
+    assert named.wait("failover.completed").headers["webhook-id"] == sent.headers["webhook-id"]

@@ -100,13 +100,19 @@ def test_a_bad_request_is_refused_with_its_cause(fleet):
     assert web.text("/healthz") == "ok\n"
 
 
-def test_it_is_ready_once_it_has_listened_for_peers_and_while_it_can_save(fleet):
-    web = fleet.web()
-    picket = fleet.supervisor(fleet.group(replicas=0), config=[web.setting])
+def test_it_is_first_ready_once_it_has_listened_for_peers_and_a_new_group_leaves_it_so(fleet):
+    def monitor(name, publish_period_ms):
+        picket.call("SENTINEL", "DEBUG", "publish-period", publish_period_ms)
+        picket.call("SENTINEL", "MONITOR", name, *node.address, 2)
+
+    node = fleet.node()
+    picket, web = lone_picket(fleet)
+    monitor("first", NEVER_MS)
     assert "listened for its peers" in web.text("/readyz", 503)
     assert web.status("/healthz") == 200
+    monitor("second", 100)
     wait_for(lambda: web.status("/readyz") == 200, "it to be ready")
-    picket.call("SENTINEL", "MONITOR", "later", "127.0.0.1", fleet.ports.take(), 2)
+    monitor("third", NEVER_MS)
     assert web.status("/readyz") == 200
 
 

@@ -27,6 +27,7 @@ class WebhookReceiver:
     """Replace `respond`, which returns the HTTP status and may block, to play a failing or slow receiver."""
 
     def __init__(self, port: int, tls: Optional[Certificates] = None) -> None:
+        self.port = port
         self.url = f"https://localhost:{port}/" if tls else f"http://127.0.0.1:{port}/"
         self.reply_headers = {"Content-Length": "0"}
         self.deliveries: list[Delivery] = []
