@@ -24,6 +24,7 @@ static const struct keyword {
     const char *usage;
 } keywords[] = {
     {"monitor", LINE_MONITOR, 3, "sentinel monitor <group> <host> <port> <quorum>"},
+    {"monitor-cluster", LINE_MONITOR, 3, "sentinel monitor-cluster <name> <host> <port> <quorum>"},
     {"myid", LINE_MYID, 1, "sentinel myid <id>"},
     {"current-epoch", LINE_CURRENT_EPOCH, 1, "sentinel current-epoch <epoch>"},
     {"config-epoch", LINE_CONFIG_EPOCH, 1, "sentinel config-epoch <group> <epoch>"},
@@ -233,6 +234,11 @@ static void consider_all(struct guess *guess)
     consider(guess, "", slice_of("include"));
     for (struct slice rest = slice_of(ignored_directives); rest.length > 0;)
         consider(guess, "", slice_cut(&rest, ' '));
+}
+
+bool line_monitors_cluster(const struct line *line)
+{
+    return line->kind == LINE_MONITOR && slice_equals_nocase(line->words.items[1], "monitor-cluster");
 }
 
 bool line_explain_unknown(const struct line *line, struct error *error)

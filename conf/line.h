@@ -45,6 +45,8 @@ struct slice line_take(struct slice *rest);
 bool line_parse(struct line *line, struct slice text, struct error *error);
 void line_free(struct line *line);
 
+bool line_monitors_cluster(const struct line *line);
+
 /* Says what is wrong with a LINE_UNKNOWN, with a suggestion if there is one. Returns false. */
 bool line_explain_unknown(const struct line *line, struct error *error);
 

@@ -175,12 +175,16 @@ static bool declare_group(struct loader *loader)
     const char *name = loader->line.subject;
     if (!name[0] || strlen(name) > MAX_GROUP_NAME)
         return error_set(loader->error, "a group's name must have 1 to %d bytes", MAX_GROUP_NAME);
+    bool is_cluster = line_monitors_cluster(&loader->line);
+    if (is_cluster && strlen(name) > MAX_CLUSTER_NAME)
+        return error_set(loader->error, "a cluster's name must have 1 to %d bytes", MAX_CLUSTER_NAME);
     if (config_find_group(loader->config, name))
         return error_set(loader->error, "the group \"%s\" is already monitored by an earlier line", name);
     if (HASH_COUNT(loader->config->groups) == MAX_GROUPS)
         return error_set(loader->error, "there are more than %d groups", MAX_GROUPS);
     struct group_config *group = config_add_group(loader->config, name);
     group->origin = loader->source->origin;
+    group->record.cluster = is_cluster;
     return parse_address(loader, &group->record.primary) &&
            setting_parse(setting_find(&group_table, slice_of("quorum")), &group->settings, &loader->line.values[2], 1,
                          loader->error);
@@ -239,6 +243,8 @@ static bool apply_group_setting(struct loader *loader, struct group_config *grou
     for (size_t i = 0; line->setting->type == SETTING_RENAME && i < group->settings.rename_count; i++)
         if (slice_equals_nocase(line->values[0], group->settings.renames[i].from))
             return error_set(loader->error, "an earlier line already renames this command");
+    if (line->setting->offset == offsetof(struct group_settings, cluster_failover) && !group->record.cluster)
+        return error_set(loader->error, "cluster-failover needs a \"sentinel monitor-cluster\" line");
     if (loader->source->origin == ORIGIN_ELSEWHERE)
         group->set_elsewhere |= setting_bit(&group_table, line->setting);
     return apply_setting(loader, &group->settings);
@@ -278,6 +284,9 @@ static bool apply_detail(struct loader *loader)
         return error_set(loader->error, "no \"sentinel monitor\" line names this group");
     if (!group)
         return error_set(loader->error, "no \"sentinel monitor\" line names the group \"%s\"", line->subject);
+    /* Left over from a plain monitor line of the same name. */
+    if (group->record.cluster && line->kind != LINE_GROUP)
+        return true;
     group->known += line_fingerprint(line);
     switch (line->kind) {
     case LINE_CONFIG_EPOCH:

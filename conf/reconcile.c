@@ -129,7 +129,8 @@ static void believe_state(struct merge *merge, struct group_config *group, const
     struct group_record *filed = &group->record;
     struct group_record *saved = &group->saved;
     bool same_primary = address_equals(&filed->primary, &saved->primary);
-    bool kept_current = config->mark.revision > 0 && merge->ledger->rewriting && group->origin == ORIGIN_MAIN;
+    bool kept_current =
+        !filed->cluster && config->mark.revision > 0 && merge->ledger->rewriting && group->origin == ORIGIN_MAIN;
     if (!same_primary)
         config_note(merge->config,
                     "Primary of %s: believing the saved state (%s, epoch %" PRId64 "), not the file (%s)", group->name,
@@ -167,7 +168,7 @@ static void follow_edit(struct group_config *group)
     if (within_group)
         record_add_replica(filed, &(struct replica_record){.address = saved->primary, .priority = DEFAULT_PRIORITY});
     filed->config_epoch = saved->config_epoch;
-    group->disputed = true;
+    group->disputed = !filed->cluster;
 }
 
 static bool address_was_edited(const struct group_config *group, const struct account *account)
@@ -192,7 +193,13 @@ static void merge_topology(struct merge *merge, struct group_config *group, stru
     group->record.hold_until_unix_ms = group->saved.hold_until_unix_ms;
     roster_free(&group->record.roster);
     roster_copy(&group->record.roster, &group->saved.roster);
-    if (group->record.config_epoch > group->saved.config_epoch) {
+    if (group->record.cluster != group->saved.cluster) {
+        config_note(merge->config, "Nodes of %s: believing the file, where it is now %s", group->name,
+                    group->record.cluster ? "a cluster" : "no cluster");
+        add_lists(&group->record,
+                  &(struct group_record){.members = group->saved.members, .member_count = group->saved.member_count});
+        forget_saved(group);
+    } else if (group->record.config_epoch > group->saved.config_epoch) {
         config_note(merge->config,
                     "Primary of %s: believing the file (%s), whose epoch %" PRId64 " is above the saved %" PRId64,
                     group->name, SHOWN(filed_primary), group->record.config_epoch, group->saved.config_epoch);
@@ -221,7 +228,7 @@ static bool read_record(struct merge *merge, struct group_config *group)
 
 static void adopt(struct account *account, const struct group_config *group)
 {
-    account->outside_file = group->origin == ORIGIN_ELSEWHERE;
+    account->outside_file = group->origin == ORIGIN_ELSEWHERE || group->record.cluster;
     account->elsewhere = group->set_elsewhere;
 }
 

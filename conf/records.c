@@ -84,6 +84,7 @@ static const struct field group_fields[] = {
     TEXT(group_record, "vote_leader", vote_leader),
     INTEGER(group_record, "hold_until", hold_until_unix_ms, INT64_MIN, INT64_MAX),
     BOOL(group_record, "blank", blank),
+    BOOL(group_record, "cluster", cluster),
     TEXT(group_record, "history", lineage.current),
     LIST(group_record, "forks", lineage.forks, lineage.fork_count, MAX_FORKS, fork_fields),
     LIST(group_record, "replicas", replicas, replica_count, MAX_REPLICAS + 1, replica_fields),

@@ -231,8 +231,8 @@ static bool update_monitor(struct writer *writer, const struct section *section)
     const struct line *line = &writer->line;
     struct address address;
     int64_t quorum;
-    if (line->value_count != 3 || !address_parse(&address, line->values[0], line->values[1]) ||
-        !slice_to_integer(line->values[2], &quorum))
+    if (line_monitors_cluster(line) || line->value_count != 3 ||
+        !address_parse(&address, line->values[0], line->values[1]) || !slice_to_integer(line->values[2], &quorum))
         return false;
     bool requorum = quorum != section->quorum &&
                     (is_due(writer, section->quorum_revision) || is_due_as(writer, section, PRESENCE_ADDED));
@@ -314,7 +314,8 @@ static void survey(struct writer *writer, struct slice rest)
         struct slice text = line_take(&rest);
         line_read_mark(text, &writer->mark);
         writer->has_heading |= slice_equals(text, GENERATED);
-        if (line_parse(&writer->line, text, &error) && writer->line.kind == LINE_MONITOR && writer->line.subject)
+        if (line_parse(&writer->line, text, &error) && writer->line.kind == LINE_MONITOR && writer->line.subject &&
+            !line_monitors_cluster(&writer->line))
             json_object_set_new_nocheck(writer->monitored, writer->line.subject, json_null());
     }
     for (struct section *section = writer->plan->sections; section; section = section->hh.next)
@@ -374,7 +375,7 @@ static void add_for_stock(const struct line *line, struct slice text, struct buf
     buffer_add_byte(out, '\n');
 }
 
-void rewrite_for_stock(struct slice text, struct buffer *out, struct names *left_out)
+void rewrite_for_stock(const struct config *config, struct slice text, struct buffer *out, struct names *left_out)
 {
     struct line line = {0};
     struct error error;
@@ -382,7 +383,11 @@ void rewrite_for_stock(struct slice text, struct buffer *out, struct names *left
         struct slice source = line_take(&text);
         if (!line_parse(&line, source, &error))
             continue;
-        if (line.setting && (line.setting->flags & SETTING_PICKET))
+        const struct group_config *group =
+            line.kind >= LINE_MONITOR && line.subject ? config_find_group(config, line.subject) : NULL;
+        if (line_monitors_cluster(&line) || (group && group->record.cluster))
+            add_once(left_out, "monitor-cluster");
+        else if (line.setting && (line.setting->flags & SETTING_PICKET))
             add_once(left_out, line.setting->name);
         else
             add_for_stock(&line, source, out);

@@ -21,4 +21,4 @@ void plan_free(struct plan *plan);
 void rewrite_text(struct plan *plan, struct slice text, struct buffer *out);
 
 /* Reduces a rewritten text to what stock can read, and adds the names of the directives that had to go. */
-void rewrite_for_stock(struct slice text, struct buffer *out, struct names *left_out);
+void rewrite_for_stock(const struct config *config, struct slice text, struct buffer *out, struct names *left_out);

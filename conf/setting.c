@@ -408,6 +408,9 @@ void settings_print_help(FILE *out)
     struct group_settings defaults;
     config_default_settings(&defaults);
     fputs("sentinel monitor <group> <host> <port> <quorum>\n    Watch the group whose primary is there.\n", out);
+    fputs(
+        "sentinel monitor-cluster <name> <host> <port> <quorum>\n    Watch the Redis Cluster that has a node there.\n",
+        out);
     print_table(out, &group_table, "sentinel ", " <group>", &defaults);
     print_table(out, &sentinel_table, "sentinel ", "", NULL);
     print_table(out, &webhook_table, "sentinel ", " <name>", NULL);

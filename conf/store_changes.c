@@ -132,7 +132,8 @@ static bool reread_all(struct store *store, struct reloads *reloads, struct erro
     for (size_t i = 0; valid && i < config->webhook_count; i++)
         valid = reread_table(reloads, &webhook_table, &config->webhooks[i], error);
     for (struct group *group = store->supervisor->groups; valid && group; group = group->by_name.next)
-        valid = reread(reloads, group->settings.auth_pass_file, &group->settings.auth_pass, group, error);
+        valid =
+            group->shard || reread(reloads, group->settings.auth_pass_file, &group->settings.auth_pass, group, error);
     return valid;
 }
 

@@ -39,6 +39,8 @@ static void plan_account(struct plan *plan, struct config *config, const struct 
                          const struct account *account)
 {
     const struct group_config *group = config_find_group(config, account->name);
+    if (group && group->record.cluster)
+        return;
     for (const struct change *change = account->changes; change; change = change->next)
         if (!change->stamp.for_file && account->presence != PRESENCE_REMOVED)
             config_note(config, "Left out: the change that a command made to %s%s%s", change->setting->name,
@@ -61,7 +63,7 @@ static bool print(struct config *config, const struct ledger *ledger, FILE *out,
     struct buffer stock = {0};
     struct names left_out = {0};
     rewrite_text(&plan, slice_of(config->text), &current);
-    rewrite_for_stock(buffer_slice(&current), &stock, &left_out);
+    rewrite_for_stock(config, buffer_slice(&current), &stock, &left_out);
     for (size_t i = 0; i < left_out.count; i++)
         config_note(config, "Left out: sentinel %s, which stock lacks%s", left_out.items[i],
                     strstr(left_out.items[i], "pass-file") ? ". Add that password before you start stock" : "");

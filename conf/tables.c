@@ -55,6 +55,8 @@ static const struct setting group_rows[] = {
     {"crash-failover", SETTING_CHOICE, GROUP(crash_failover), SETTING_LIVE | SETTING_PICKET,
      CHOICES("auto", "yes", "no"),
      .help = "Whether a crashed primary is replaced at once. With auto, one with an append-only file gets down-after."},
+    {"cluster-failover", SETTING_CHOICE, GROUP(cluster_failover), SETTING_LIVE | SETTING_PICKET,
+     CHOICES("force", "observe", "takeover"), .help = "What is done when a primary of a Redis Cluster is down."},
     {"preferred-zone", SETTING_TEXT, GROUP(preferred_zone), SETTING_LIVE | SETTING_PICKET, .max = ZONE_SIZE - 1,
      .help = "Zone where the primary belongs."},
     {"failback", SETTING_CHOICE, GROUP(failback), SETTING_LIVE | SETTING_PICKET, CHOICES("manual", "auto"),

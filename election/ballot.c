@@ -35,6 +35,7 @@ void ballot_cast(struct group *group, const char *leader, int64_t epoch)
 {
     group->ballot.epoch = epoch;
     TEXT_SET(group->ballot.leader, leader);
+    group_owner(group)->ballot.epoch = greater(group_owner(group)->ballot.epoch, epoch);
     group->ballot.save = save_request(group->supervisor, group);
 }
 
@@ -54,7 +55,8 @@ enum refusal ballot_refusal(const struct group *group, const char *asker, enum i
 {
     const struct supervisor *supervisor = group->supervisor;
     const struct ballot *ballot = &group->ballot;
-    if (supervisor->options.observe)
+    if (supervisor->options.observe ||
+        (group->shard && group->settings.cluster_failover == CLUSTER_FAILOVER_OBSERVE && intent != INTENT_SWITCHOVER))
         return REFUSAL_OBSERVER;
     *wait_ms = greater(ballot->opens_ms - supervisor->now_ms, 0);
     if (*wait_ms || group->blank)
@@ -193,7 +195,7 @@ static enum refusal compare_configurations(struct group *group, const struct que
         return REFUSAL_STALE;
     }
     /* An election is how two primaries in one epoch are settled, so a vote does not need the same one. */
-    bool settles = question->intent == INTENT_SWITCHOVER && group_find_node(group, &question->primary);
+    bool settles = !group->shard && question->intent == INTENT_SWITCHOVER && group_find_node(group, &question->primary);
     return question->config_epoch == group_newest_epoch(group) && (*same_primary || settles) ? REFUSAL_NONE
                                                                                              : REFUSAL_UNKNOWN;
 }
@@ -232,6 +234,9 @@ void ballot_question(struct supervisor *supervisor, const struct question *quest
 {
     struct group *group = question->detailed ? supervisor_find_group(supervisor, slice_of(question->group))
                                              : directory_by_address(supervisor, &question->primary);
+    /* Members may differ on a shard's name for a moment, so it goes by its cluster and its primary. */
+    if (group && group->cluster)
+        group = cluster_find_node(group, &question->primary);
     struct answer answer = {.detailed = question->detailed, .refusal = REFUSAL_UNKNOWN};
     bool wants_vote = question->intent == INTENT_FAILOVER || question->intent == INTENT_SWITCHOVER;
     if (!group) {
@@ -242,7 +247,7 @@ void ballot_question(struct supervisor *supervisor, const struct question *quest
     answer.refusal = compare_configurations(group, question, &answer.down);
     answer.down &= !answer.refusal;
     if (!answer.refusal)
-        answer.refusal = compare_rosters(group, question);
+        answer.refusal = compare_rosters(group_owner(group), question);
     if (question->intent == INTENT_RELEASE)
         take_back(group, question);
     else if (answer.down)

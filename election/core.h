@@ -97,6 +97,9 @@ int64_t group_phase_ms(const struct group *group);
 void directory_add(struct group *group);
 void directory_remove(struct group *group);
 
+/* Takes the name over. */
+void directory_rename(struct group *group, char *name);
+
 /* After the primary, or its number, has changed. */
 void directory_update(struct group *group);
 struct group *directory_by_serial(const struct supervisor *supervisor, uint64_t serial);
@@ -113,7 +116,13 @@ int64_t save_advance(struct supervisor *supervisor);
 
 /* group.c */
 
+/* Takes the name over. It has no node yet, and is neither in the directory nor in the schedule. */
+struct group *group_new(struct supervisor *supervisor, char *name, const struct group_settings *settings);
+
+/* Stops watching it and its shards. They are freed once the effects have been carried out. */
+void group_discard(struct group *group);
 void group_advance(struct group *group);
+void group_decide(struct group *group);
 void group_free(struct group *group);
 
 /* Drops a replica or a member, and says why. */
@@ -262,6 +271,9 @@ void succession_begin(struct group *group, struct node *node, const struct outco
 /* The leader's note may come after another member's hello has brought its switch. */
 void succession_identify(struct group *group, const struct outcome *told);
 void succession_advance(struct group *group);
+
+/* For a shard, whose cluster has the new primary on record already. */
+void succession_follow(struct group *group, struct node *heir, struct outcome outcome);
 int64_t group_newest_epoch(const struct group *group);
 
 /* claim.c */

@@ -59,6 +59,8 @@ void directory_update(struct group *group)
 {
     const struct link *link = &group->primary->link;
     unlist(group);
+    if (!group_is_ordinary(group))
+        return;
     group->addresses[0] = list_at(group, link->address.host);
     if (link->ip[0] && strcasecmp(link->ip, link->address.host) != 0)
         group->addresses[1] = list_at(group, link->ip);
@@ -77,6 +79,20 @@ void directory_remove(struct group *group)
     unlist(group);
     HASH_DELETE(by_name, group->supervisor->groups, group);
     HASH_DELETE(by_serial, group->supervisor->groups_by_serial, group);
+}
+
+static int compare_serials(const struct group *a, const struct group *b)
+{
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+void directory_rename(struct group *group, char *name)
+{
+    struct supervisor *supervisor = group->supervisor;
+    HASH_DELETE(by_name, supervisor->groups, group);
+    effect_keep(supervisor, group->name);
+    group->name = name;
+    HASH_ADD_KEYPTR_INORDER(by_name, supervisor->groups, name, strlen(name), group, compare_serials);
 }
 
 struct group *supervisor_find_group(const struct supervisor *supervisor, struct slice name)

@@ -142,7 +142,7 @@ static enum cause find_cause(struct group *group)
         return CAUSE_CRASH;
     if (is_silent(group))
         return CAUSE_SILENCE;
-    if (has_abdicated(group))
+    if (!group->shard && has_abdicated(group))
         return node_is_parked(group->primary) && group->trusted_run_id[0] && !primary_is_trusted(group)
                    ? CAUSE_AMNESIA
                    : CAUSE_ABDICATION;

@@ -96,6 +96,11 @@ enum event_origin {
     X(EVENT_REFUSED, "+refused", LEVEL_WARNING, PICKET, "A node or a peer refused a credential or a command.") \
     X(EVENT_PROMISE_OFF, "+promise-off", LEVEL_WARNING, PICKET, "A node forbids a command that a guarantee needs.") \
     X(EVENT_PROMISE_ON, "-promise-off", LEVEL_NOTICE, PICKET, "It now allows them all.") \
+    X(EVENT_UNCOVERED, "+slots-uncovered", LEVEL_WARNING, PICKET, "More of a cluster's slots are not served.") \
+    X(EVENT_UNCOVERED_OVER, "-slots-uncovered", LEVEL_WARNING, PICKET, "All of them are served again.") \
+    X(EVENT_CLUSTER_ORDER, "+cluster-failover", LEVEL_WARNING, PICKET, \
+      "The leader sent a shard's replica this order.") \
+    X(EVENT_CLUSTER_NODE, "+cluster-node", LEVEL_WARNING, PICKET, "A plain monitor line names a Redis Cluster node.") \
     X(EVENT_LIMIT, "+limit-reached", LEVEL_WARNING, PICKET, "A replica or a peer was ignored: there are too many.") \
     X(EVENT_CANNOT_SAVE, "+cannot-save", LEVEL_WARNING, PICKET, "State cannot be written, so no vote is granted.") \
     X(EVENT_CANNOT_SAVE_OVER, "-cannot-save", LEVEL_WARNING, PICKET, "State is being written again.")

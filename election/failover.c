@@ -159,6 +159,8 @@ void failover_advance(struct group *group)
         failover_abort(group, EVENT_ABORT_NOT_ELECTED, "this supervisor no longer holds a majority's leases");
     else if (failover->phase == PHASE_SURVEY)
         choice_advance(group);
+    else if (group->shard)
+        shard_promote(group);
     else if (failover->phase < PHASE_ROLLBACK && !failover->from_donor && has_restarted(group, failover->target))
         handover_undo(group, "the chosen replica restarted");
     else if ((failover->phase != PHASE_ROLLBACK && has_restarted(group, failover->target)) ||

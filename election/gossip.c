@@ -39,6 +39,8 @@ static void say_hello(struct group *group, struct link *link, int64_t *said_ms)
 /* A server with another history may be another fleet's, where a group has the same name. */
 static bool may_be_foreign(const struct node *node)
 {
+    if (node->group->cluster)
+        return !node->group->cluster->contact_is_ours;
     return node->stranger ||
            (node == node->group->primary && node->group->doubt.restart_stamp && node->has_outside_follower) ||
            (node != node->group->primary && node_upstream(node) != node->group->primary &&
@@ -47,7 +49,7 @@ static bool may_be_foreign(const struct node *node)
 
 void gossip_advance(struct group *group)
 {
-    if (group->supervisor->options.observe)
+    if (group->supervisor->options.observe || group->shard)
         return;
     FOR_EACH (member, group->members)
         say_hello(group, &member->peer->link, &member->hello_ms);
@@ -91,7 +93,7 @@ void gossip_receive(struct supervisor *supervisor, const struct input *input)
         strcmp(hello.id, supervisor->options.id) == 0)
         return;
     struct group *group = supervisor_find_group(supervisor, hello.group);
-    if (!group || (via && !member_find(group, hello.id) && may_be_foreign(via)))
+    if (!group || group->shard || (via && !member_find(group, hello.id) && may_be_foreign(via)))
         return;
     if (roster_has_retired(&group->roster, hello.id)) {
         roster_hear_retired(group, hello.id);
@@ -107,6 +109,7 @@ void gossip_receive(struct supervisor *supervisor, const struct input *input)
     member->heard_ms = supervisor->now_ms;
     member->heard_config_epoch = hello.config_epoch;
     epoch_raise(supervisor, greater(hello.current_epoch, hello.config_epoch));
-    compare(group, member, &hello, input->hello.trusted);
+    if (!group->cluster)
+        compare(group, member, &hello, input->hello.trusted);
     group_touch(group);
 }

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <utlist.h>
 
 enum {
     RELEARN_HELLOS = 3 /* after SENTINEL RESET, whatever is still there has shown itself by then */
@@ -21,8 +22,53 @@ int group_listed_replicas(const struct group *group)
     return count;
 }
 
+struct group *group_new(struct supervisor *supervisor, char *name, const struct group_settings *settings)
+{
+    struct group *group = memory_new(sizeof *group);
+    group->name = name;
+    group->serial = ++supervisor->serials;
+    group->supervisor = supervisor;
+    group->added_ms = supervisor->now_ms;
+    group->ballot.opens_ms = supervisor->lost_leases_ms;
+    group_settings_copy(&group->settings, settings);
+    return group;
+}
+
+static void discard(struct group *group)
+{
+    struct supervisor *supervisor = group->supervisor;
+    campaign_end(group);
+    supervisor->lost_leases_ms = greater(supervisor->lost_leases_ms, group->ballot.lease_until_ms);
+    FOR_EACH (node, group->nodes)
+        effect_add(supervisor, EFFECT_FORGET, &node->link);
+    while (group->members)
+        member_remove(group, group->members);
+    supervisor->doubted_groups -= group->doubt.cause != CAUSE_NONE;
+    directory_remove(group);
+    schedule_remove(group);
+    pointers_remove(&supervisor->unsaved, group);
+    pointers_remove(&supervisor->saving, group);
+    pointers_add(&supervisor->removed_groups, group);
+}
+
+void group_discard(struct group *group)
+{
+    if (group->cluster) {
+        FOR_EACH_SHARD (each, group)
+            discard(each);
+        group->cluster->shards = NULL;
+    }
+    if (group->shard)
+        DL_DELETE2(group->shard->parent->cluster->shards, group, shard->prev, shard->next);
+    discard(group);
+}
+
 void group_free(struct group *group)
 {
+    if (group->shard)
+        free(group->shard->ranges);
+    free(group->shard);
+    free(group->cluster);
     FOR_EACH_SAFE (node, group->nodes)
         node_free(node);
     FOR_EACH_SAFE (member, group->members)
@@ -77,7 +123,7 @@ static void finish_reset(struct group *group)
         group->switchover.cause || ballot_backs_another(group))
         return;
     bool may_shrink = group_listed_members(group) + 1 >= group_strength(group).majority;
-    bool may_drop = primary_is_sound(group) && group->primary->info_ms >= end_ms;
+    bool may_drop = group->cluster || (primary_is_sound(group) && group->primary->info_ms >= end_ms);
     if (!may_drop && primary_is_sound(group))
         node_refresh(group->primary, group->primary->info_stamp);
     FOR_EACH_SAFE (member, group->members)
@@ -92,37 +138,61 @@ static void finish_reset(struct group *group)
         group->reset_ms = 0;
 }
 
-static void decide(struct group *group)
+void group_decide(struct group *group)
 {
+    bool is_ordinary = !group->shard;
     FOR_EACH (node, group->nodes) {
         if (node == group->primary)
             continue;
         watch_replica(group, node);
-        stranger_judge(node);
+        if (is_ordinary)
+            stranger_judge(node);
     }
-    if (group->succession.node)
+    if (group->succession.node || (group->shard && group->shard->heir))
         return;
-    restart_advance(group);
+    if (is_ordinary)
+        restart_advance(group);
     doubt_advance(group);
     opinions_advance(group);
     finish_reset(group);
-    roster_advance(group);
+    if (is_ordinary)
+        roster_advance(group);
     failback_advance(group);
     campaign_advance(group);
     failover_advance(group);
-    repair_advance(group);
+    if (is_ordinary && !group->primary->info.cluster_enabled)
+        repair_advance(group);
+}
+
+static void advance_cluster(struct group *group)
+{
+    if (!group->supervisor->tilt_ms) {
+        finish_reset(group);
+        roster_advance(group);
+    }
+    cluster_advance(group);
+    gossip_advance(group);
 }
 
 void group_advance(struct group *group)
 {
+    if (group->shard) {
+        members_recheck(group);
+        shard_advance(group);
+        return;
+    }
     if (group->hold_until_ms && group_due(group, group->hold_until_ms)) {
         group->hold_until_ms = 0;
         announce_because(group, EVENT_HOLD_OVER, &group->primary->link, "automatic failover is allowed again");
     }
     members_advance(group);
+    if (group->cluster) {
+        advance_cluster(group);
+        return;
+    }
     succession_advance(group);
     if (!group->supervisor->tilt_ms)
-        decide(group);
+        group_decide(group);
     gossip_advance(group);
     FOR_EACH (node, group->nodes)
         node_maintain(node);

@@ -146,6 +146,8 @@ struct group {
     uint64_t serial;
     struct supervisor *supervisor;
     struct group_settings settings;
+    struct cluster *cluster; /* at most one of these two is set: see cluster.h */
+    struct cluster_shard *shard;
 
     struct node *nodes; /* all of them, the primary too */
     struct node *primary;
@@ -174,6 +176,7 @@ struct group {
     int64_t reset_ms;
     bool no_majority;
     bool limit_reported;
+    bool cluster_node_reported;
 
     bool unsaved;
     int64_t wake_ms;

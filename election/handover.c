@@ -41,6 +41,10 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
 {
     struct failover *failover = &group->failover;
     failover->source = source;
+    if (group->shard) {
+        failover_promote(group, target); /* the cluster hands the writes over itself */
+        return;
+    }
     failover->target = target;
     failover->attempts = 0;
     failover->setback = NULL;

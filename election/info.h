@@ -17,6 +17,7 @@ struct node_info {
     bool loading;
     bool append_only;
     bool cluster_enabled;
+    bool elects_afresh; /* CLUSTER FAILOVER always starts a new election, as on Valkey 9 */
     bool has_config_file;
     int64_t keys;  /* in all databases */
     int databases; /* how many have keys */

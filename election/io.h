@@ -8,6 +8,7 @@
 #include "election/message.h"
 
 struct group;
+struct topology;
 
 /* What Picket may do on a node, beyond looking. */
 enum right {
@@ -23,6 +24,11 @@ enum role_change {
     PROMOTE, /* SLAVEOF NO ONE */
     FOLLOW,  /* SLAVEOF target */
     PARK,    /* SLAVEOF 127.0.0.1 0 */
+
+    /* For a node of a Redis Cluster, with no other part and no transaction. The role changes later, if at all. */
+    CLUSTER_HANDOVER, /* CLUSTER FAILOVER */
+    CLUSTER_FORCE,
+    CLUSTER_TAKEOVER,
 };
 
 /* One transaction on the control link, in the order of these fields, with INFO as its last command. It is written at
@@ -73,6 +79,7 @@ enum input_type {
     INPUT_GOSSIP,     /* link, ok: the node's subscription to hellos is confirmed, or cannot be restored at once */
     INPUT_PONG,       /* link, pong */
     INPUT_INFO,       /* link, info; null if INFO was refused */
+    INPUT_TOPOLOGY,   /* link, topology; null if CLUSTER NODES was refused or made no sense */
     INPUT_RIGHTS,     /* link, rights */
     INPUT_REFUSED,    /* link, refused: a command or a credential. The core limits the repeats that it reports */
     INPUT_ORDER_DONE, /* link, info, ok: it paused. If it failed, info is null and text says why */
@@ -96,6 +103,7 @@ struct input {
         } up;
         enum link_fault fault;
         enum pong pong;
+        const struct topology *topology;
         struct {
             unsigned forbidden; /* by the ACL, or renamed away */
             unsigned unsupported;
@@ -126,6 +134,7 @@ enum effect_type {
     EFFECT_FORGET,         /* link: the same, cancel its salvage and free the transport. The link is gone */
     EFFECT_PING,           /* link */
     EFFECT_INFO,           /* link */
+    EFFECT_TOPOLOGY,       /* link: CLUSTER NODES */
     EFFECT_KILL_SCRIPT,    /* link: SCRIPT KILL. No reply is expected */
     EFFECT_PUBLISH,        /* link, text: on the hello channel. No reply is expected; dropped if many are outstanding */
     EFFECT_ORDER,          /* link, order */

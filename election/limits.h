@@ -8,6 +8,8 @@ enum {
     ZONE_SIZE = 64, /* a zone name and its terminator */
     MAX_GROUPS = 10000,
     MAX_GROUP_NAME = 256,
+    MAX_CLUSTER_NAME = MAX_GROUP_NAME - ID_SIZE, /* a shard adds a slash and at most an id */
+    MAX_CLUSTER_NODES = 4096,
     MAX_REPLICAS = 128, /* per group */
     MAX_MEMBERS = 64,   /* other supervisors per group */
     MAX_RETIRED = 16,   /* remembered per group */

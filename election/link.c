@@ -73,7 +73,7 @@ static void enter(const struct supervisor *supervisor, struct link *link, enum l
     link->changed_ms = supervisor->now_ms;
     link->pings_pending = 0;
     if (link->node)
-        link->node->info_pending = link->node->order_pending = 0;
+        link->node->info_pending = link->node->order_pending = link->node->topology_pending = 0;
 }
 
 static void begin_connecting(struct supervisor *supervisor, struct link *link, struct link_pace pace)

@@ -199,10 +199,10 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
     question->intent = intent;
     question->detailed = member->peer->picket;
     question->config_epoch = group->config_epoch;
-    question->roster_stage = roster_stage(&group->roster);
+    question->roster_stage = roster_stage(&group_owner(group)->roster);
     question->down = group->doubt.cause != CAUSE_NONE;
     TEXT_SET(question->asker, supervisor->options.id);
-    TEXT_SET(question->group, group->name);
+    TEXT_SET(question->group, group_owner(group)->name);
     struct effect *effect = effect_add(supervisor, EFFECT_ASK, &member->peer->link);
     effect->ask.question = question;
     effect->ask.ticket = (struct ticket){group->serial, intent, epoch, group->config_epoch, supervisor->now_ms};
@@ -213,7 +213,8 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
 
 struct strength group_strength(const struct group *group)
 {
-    struct strength strength = {.voters = 1 + roster_unmet(&group->roster), .usable = !group->supervisor->cannot_save};
+    struct strength strength = {.voters = 1 + roster_unmet(&group_owner(group)->roster),
+                                .usable = !group->supervisor->cannot_save};
     FOR_EACH (member, group->members) {
         strength.voters++;
         strength.usable += !member->sdown_ms && member->refusal != REFUSAL_CANNOT_SAVE;
@@ -278,18 +279,24 @@ static void end_blankness(struct group *group)
     save_request(group->supervisor, group);
 }
 
+void members_recheck(struct group *group)
+{
+    FOR_EACH (member, group->members) {
+        /* Only an answer tells that its disk works again. */
+        if (member->refusal == REFUSAL_CANNOT_SAVE && !member->questions_pending && member_is_live(member) &&
+            group_due(group, member->asked_ms + group->supervisor->options.periods.ask_ms))
+            member_ask(group, member, INTENT_OPINION, group->supervisor->current_epoch);
+    }
+}
+
 void members_advance(struct group *group)
 {
     if (group->blank)
         end_blankness(group);
     if (group->supervisor->tilt_ms)
         return;
-    FOR_EACH (member, group->members) {
+    FOR_EACH (member, group->members)
         judge(group, member);
-        /* Only an answer tells that its disk works again. */
-        if (member->refusal == REFUSAL_CANNOT_SAVE && !member->questions_pending && member_is_live(member) &&
-            group_due(group, member->asked_ms + group->supervisor->options.periods.ask_ms))
-            member_ask(group, member, INTENT_OPINION, group->supervisor->current_epoch);
-    }
+    members_recheck(group);
     report_majority(group);
 }

@@ -152,7 +152,7 @@ bool node_order(struct node *node, struct order order)
 {
     struct supervisor *supervisor = node->group->supervisor;
     assert(!supervisor->options.observe);
-    if (node->link.state != LINK_UP || node->order_pending ||
+    if (node->link.state != LINK_UP || node->order_pending || (node->info.cluster_enabled && !node->group->shard) ||
         (node->order_failed && !group_due(node->group, node->order_ms + ORDER_RETRY_MS)))
         return false;
     node->order_pending = supervisor_stamp(supervisor);
@@ -171,6 +171,8 @@ static int64_t info_period_ms(const struct node *node)
 {
     const struct group *group = node->group;
     int64_t period_ms = group->supervisor->options.periods.info_ms;
+    if (group->cluster)
+        return period_ms;
     /* A primary takes a new replication id when its first replica attaches. */
     bool unsettled = node == group->primary ? !node->info.backlog_active || !group->nodes->next
                                             : !node_is_in_sync(node) && !node->stranger;

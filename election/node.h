@@ -77,6 +77,13 @@ struct node {
     int salvage_attempts;
     bool salvage_deferred; /* the other members have had their turn since our disk failed */
     struct salvage salvage;
+
+    /* In a Redis Cluster. */
+    char cluster_id[ID_SIZE];
+    bool no_failover;                          /* it never stands for election by itself */
+    uint64_t topology_stamp, topology_pending; /* as for INFO */
+    int64_t topology_asked_ms;
+    int64_t elected_ms; /* when this process last won an election there, or 0 */
 };
 
 /* Both connections must work, as in stock's flag of this name. */
@@ -104,6 +111,9 @@ void node_free(struct node *node);
 
 /* How its data relates to the primary's, as that was last trusted. */
 struct kin node_kin(const struct node *node);
+
+/* It has a part in something, and may not be removed. */
+bool node_is_in_use(const struct node *node);
 bool node_is_at(const struct node *node, const struct address *address);
 
 /* Its INFO came over the present connection, so it describes the process that an order would reach. */

@@ -79,7 +79,10 @@ static void read_switch(struct group *group, const char *sender, struct slice te
     told.began_ms = group_now(group) - age_ms;
     TEXT_SET(told.leader, sender);
     group->told = told;
-    succession_identify(group, &told);
+    if (group->shard)
+        shard_look_again(group);
+    else
+        succession_identify(group, &told);
 }
 
 static void pass_on(struct group *group, struct slice kind, struct slice text)

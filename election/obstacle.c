@@ -65,10 +65,14 @@ static enum obstacle find(struct group *group, enum cause cause)
     if (own == REFUSAL_CANNOT_SAVE && cause == CAUSE_SWITCHOVER)
         return group_due(group, ballot_backs_another(group) ? group->ballot.lease_until_ms : 0) ? OBSTACLE_NONE
                                                                                                 : OBSTACLE_OTHER_LEADER;
+    if (own == REFUSAL_OBSERVER && !group->supervisor->options.observe)
+        return OBSTACLE_CLUSTER_OBSERVED;
     if (own || by_hand || cause == CAUSE_FAILBACK)
         return obstacle_of(own);
     if (!group->doubt.odown_ms)
         return group->no_majority ? OBSTACLE_NO_MAJORITY : OBSTACLE_NO_QUORUM;
+    if (group->shard && shard_obstacle(group))
+        return shard_obstacle(group);
     if (group->failover.found_none && !choice_is_possible(group))
         return OBSTACLE_NO_REPLICA;
     return obstacle_among_members(group);
@@ -86,6 +90,15 @@ static void describe_replicas(const struct group *group, char *out, size_t size)
     }
 }
 
+static void describe_electorate(const struct group *group, char *out, size_t size)
+{
+    struct electorate electorate = cluster_electorate(group->shard->parent);
+    text_format(out, size, " (%d of %d, and %d are needed)%s", electorate.present, electorate.size, electorate.needed,
+                group->settings.cluster_failover == CLUSTER_FAILOVER_FORCE
+                    ? ". With cluster-failover takeover, a replica is promoted without them"
+                    : "");
+}
+
 static void report(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
@@ -99,6 +112,8 @@ static void report(struct group *group)
     else if (doubt->obstacle == OBSTACLE_NO_MAJORITY)
         text_format(details, sizeof details, " (%d of %d, and %d are needed)", count_willing(group), strength.voters,
                     strength.needed);
+    else if (doubt->obstacle == OBSTACLE_NO_PRIMARIES)
+        describe_electorate(group, details, sizeof details);
     doubt->obstacle_reported = doubt->obstacle;
     announce_because(group, EVENT_BLOCKED, &group->primary->link, "%s%s", obstacle_describe(doubt->obstacle), details);
 }
@@ -107,6 +122,8 @@ static bool has_lasted(struct group *group)
 {
     const struct doubt *doubt = &group->doubt;
     /* Stock peers need down-after to see even a crash. */
+    if (doubt->obstacle == OBSTACLE_CLUSTER_ELECTS)
+        return false;
     if (doubt->obstacle == OBSTACLE_NO_QUORUM && doubt->cause != CAUSE_SILENCE)
         return group_due(group, doubt->obstacle_ms + group->settings.down_after_ms + REPORT_AFTER_MS);
     return group_due(group, doubt->obstacle_ms +

@@ -19,6 +19,7 @@ static const struct wording causes[CAUSES] = {
     [CAUSE_SWITCHOVER] = {"switchover", "an operator ordered a switchover"},
     [CAUSE_FORCED] = {"forced", "an operator ordered a failover while no majority could vote"},
     [CAUSE_FAILBACK] = {"failback", "a node in the preferred zone has been healthy for long enough"},
+    [CAUSE_CLUSTER] = {"cluster", "the cluster changed the primary with no order from a supervisor"},
 };
 
 static const struct wording obstacles[OBSTACLES] = {
@@ -31,6 +32,9 @@ static const struct wording obstacles[OBSTACLES] = {
     [OBSTACLE_CANNOT_SAVE] = {"cannot-save", "this supervisor cannot save its state"},
     [OBSTACLE_OTHER_LEADER] = {"other-leader", "another supervisor leads the failover"},
     [OBSTACLE_OBSERVING] = {"observing", "this supervisor only observes"},
+    [OBSTACLE_CLUSTER_OBSERVED] = {"left-to-cluster", "cluster-failover is observe, which leaves it to the cluster"},
+    [OBSTACLE_CLUSTER_ELECTS] = {"cluster-elects", "the cluster is holding an election of its own"},
+    [OBSTACLE_NO_PRIMARIES] = {"no-primaries", "too few of the cluster's primaries are left to vote"},
 };
 
 static const struct wording faults[REPLICA_FAULTS] = {
@@ -44,6 +48,10 @@ static const struct wording faults[REPLICA_FAULTS] = {
     [REPLICA_NOT_LINKED] = {"not-linked", "it is not in sync with the primary"},
     [REPLICA_SYNCING] = {"syncing", "it is still syncing or loading"},
     [REPLICA_FORBIDDEN] = {"forbidden", "it does not let this supervisor change its role"},
+    [REPLICA_JUST_ELECTED] =
+        {"just-elected",
+         "it won an election in the cluster less than four node timeouts ago, and Redis would not hold a new one"},
+    [REPLICA_CLUSTERED] = {"clustered", "it is a node of a Redis Cluster, which needs sentinel monitor-cluster"},
     [REPLICA_STRANGER] = {"stranger", "it belongs to another application"},
     [REPLICA_NO_ANSWER] = {"no-answer", "it did not answer in time"},
     [REPLICA_DOWN] = {"down", "it is down"},

@@ -68,6 +68,9 @@ bool member_is_live(const struct member *member);
 void member_ask(struct group *group, struct member *member, enum intent intent, int64_t epoch);
 void members_advance(struct group *group);
 
+/* The part of that which asks a member that could not save whether it can now. */
+void members_recheck(struct group *group);
+
 void peer_input(struct supervisor *supervisor, struct peer *peer, const struct input *input);
 void peers_maintain(struct supervisor *supervisor);
 

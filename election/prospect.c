@@ -17,7 +17,7 @@ static enum obstacle obstacle_in_view(const struct prospect *prospect, const str
         return OBSTACLE_NO_MAJORITY;
     if (!prospect->target)
         return OBSTACLE_NO_REPLICA;
-    return hold_applies(group) ? OBSTACLE_HELD : OBSTACLE_NONE;
+    return hold_applies(group) ? OBSTACLE_HELD : group->shard ? shard_obstacle(group) : OBSTACLE_NONE;
 }
 
 void prospect_of_failover(struct prospect *prospect, const struct group *group)
@@ -85,4 +85,9 @@ bool prospect_of_switchover(struct prospect *prospect, const struct group *group
     prospect->obstacle = prospect->voters_at_hand < prospect->votes_needed ? OBSTACLE_NO_MAJORITY : OBSTACLE_NONE;
     prospect->lossless = terms.planned && !prospect->obstacle;
     return true;
+}
+
+bool prospect_is_at_risk(const struct prospect *prospect, const struct group *group)
+{
+    return prospect->obstacle && (prospect->obstacle != OBSTACLE_CLUSTER_OBSERVED || group->doubt.cause);
 }

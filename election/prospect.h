@@ -28,3 +28,6 @@ void prospect_of_failover(struct prospect *prospect, const struct group *group);
  */
 bool prospect_of_switchover(struct prospect *prospect, const struct group *group, struct wish wish,
                             struct error *why_not);
+
+/* Whether it has an obstacle, other than a healthy shard's being left to its cluster. */
+bool prospect_is_at_risk(const struct prospect *prospect, const struct group *group);

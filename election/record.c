@@ -35,6 +35,7 @@ void group_record_take(const struct group *group, struct group_record *record)
         .config_epoch = group_newest_epoch(group),
         .vote_epoch = group->ballot.epoch,
         .blank = group->blank,
+        .cluster = group->cluster != NULL,
     };
     TEXT_SET(record->primary_run_id, heir ? group->succession.outcome.run_id : group->trusted_run_id);
     TEXT_SET(record->vote_leader, group->ballot.leader);
@@ -106,4 +107,6 @@ void group_restore(struct group *group, const struct group_record *record)
     roster_copy(&group->roster, &record->roster);
     restore_nodes(group, record);
     restore_members(group, record);
+    if (record->cluster)
+        cluster_begin(group);
 }

@@ -13,7 +13,7 @@ static void note_restart(struct node *node)
     announce(node->group, EVENT_REBOOT, &node->link);
     node->restarted_ms = node->upstream_ms = group_now(node->group);
     node->restart_stamp = supervisor_stamp(node->group->supervisor);
-    node->paused_until_ms = node->healthy_ms = 0;
+    node->paused_until_ms = node->healthy_ms = node->elected_ms = 0;
     node->proven = node->rewrite_failed = false;
     node->alias_count = 0;
     node->attached = false;
@@ -45,7 +45,7 @@ static void learn_replica(struct group *group, const struct follower *follower)
 {
     const struct address *address = &follower->address;
     struct node *node = group_find_node(group, address);
-    if (node == group->primary ||
+    if (node == group->primary || (!node && group->shard) ||
         (!node && !group->supervisor->options.resolve_hostnames && !address_is_numeric(address->host)))
         return;
     bool is_news = !node || node->forgotten;
@@ -72,7 +72,7 @@ static void read_primary(struct group *group, const struct info_reply *reply)
     const struct node *primary = group->primary;
     if (primary->info.role != ROLE_PRIMARY || primary->info_stamp < group->switch_stamp)
         return;
-    if (group->trusted_run_id[0] && !primary_is_trusted(group))
+    if (group->shard ? primary->stranger : group->trusted_run_id[0] && !primary_is_trusted(group))
         return;
     /* Promoted only so that it can be salvaged. */
     if (primary == group->failover.target && group->failover.phase == PHASE_CHASE)
@@ -84,11 +84,12 @@ static void read_primary(struct group *group, const struct info_reply *reply)
         learn_replica(group, &reply->followers[i]);
 }
 
-static bool is_in_use(const struct node *node)
+bool node_is_in_use(const struct node *node)
 {
     const struct group *group = node->group;
     return node == group->primary || node == group->succession.node || node == group->failover.source ||
-           node == group->failover.target || node == group->switchover.target;
+           node == group->failover.target || node == group->switchover.target ||
+           (group->shard && node == group->shard->heir);
 }
 
 /* One process under two addresses is one node. Were it two, the primary could be told to follow itself. */
@@ -97,10 +98,10 @@ static void merge_twin(struct node *node)
     FOR_EACH (twin, node->group->nodes) {
         if (twin == node || !node->info.run_id[0] || strcmp(twin->info.run_id, node->info.run_id) != 0)
             continue;
-        bool keep_twin = is_in_use(twin) || (!is_in_use(node) && twin->link.state == LINK_UP);
+        bool keep_twin = node_is_in_use(twin) || (!node_is_in_use(node) && twin->link.state == LINK_UP);
         struct node *kept = keep_twin ? twin : node;
         struct node *dropped = keep_twin ? node : twin;
-        if (is_in_use(dropped))
+        if (node_is_in_use(dropped))
             return;
         if (dropped->link.state == LINK_UP && kept->alias_count < MAX_ALIASES) {
             kept->aliases = memory_resize(kept->aliases, kept->alias_count + 1, sizeof *kept->aliases);
@@ -113,16 +114,30 @@ static void merge_twin(struct node *node)
     }
 }
 
+static void report_cluster_node(struct node *node)
+{
+    if (!node->group->cluster_node_reported)
+        announce_because(node->group, EVENT_CLUSTER_NODE, &node->link,
+                         "it is a node of a Redis Cluster, so it will never be reconfigured from here. Replace the "
+                         "group's \"sentinel monitor\" line with \"sentinel monitor-cluster\"");
+    node->group->cluster_node_reported = true;
+}
+
 static void read_info(struct node *node, const struct info_reply *reply, uint64_t stamp)
 {
     struct group *group = node->group;
     int64_t priority = reply->info.role == ROLE_REPLICA ? reply->info.priority : node->info.priority;
-    note_changes(node, &reply->info);
+    if (!group->cluster)
+        note_changes(node, &reply->info);
     node->info = reply->info;
     node->info.priority = priority;
     node->info_ms = group_now(group);
     node->info_stamp = stamp > node->info_stamp ? stamp : node->info_stamp;
     node->info_refused = false;
+    if (group->cluster)
+        return;
+    if (node->info.cluster_enabled && !group->shard)
+        report_cluster_node(node);
     if (node_is_parked(node))
         node->parked_stamp = supervisor_stamp(group->supervisor);
     if (!node->info.loading)
@@ -138,7 +153,8 @@ static void read_info(struct node *node, const struct info_reply *reply, uint64_
     for (size_t i = 0; i < reply->follower_count; i++)
         if (reply->followers[i].online && !group_find_node(group, &reply->followers[i].address))
             node->has_outside_follower = true;
-    merge_twin(node);
+    if (!group->shard)
+        merge_twin(node);
 }
 
 static void order_done(struct node *node, const struct input *input)
@@ -277,6 +293,9 @@ void node_input(struct node *node, const struct input *input)
         node->info_refused = !input->info;
         if (input->info)
             read_info(node, input->info, info_stamp);
+        break;
+    case INPUT_TOPOLOGY:
+        topology_receive(node, input->topology);
         break;
     case INPUT_RIGHTS:
         note_rights(node, input->rights.forbidden, input->rights.unsupported);

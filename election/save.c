@@ -7,6 +7,7 @@ enum {
 
 uint64_t save_request(struct supervisor *supervisor, struct group *group)
 {
+    group = group ? group_owner(group) : NULL;
     if (group && !group->unsaved) {
         group->unsaved = true;
         pointers_add(&supervisor->unsaved, group);
@@ -69,6 +70,10 @@ void save_finish(struct supervisor *supervisor, bool ok, const char *why)
             save_request(supervisor, group);
         ballot_advance(group);
         group_touch(group);
+        for (struct group *each = group->cluster ? group->cluster->shards : NULL; each; each = each->shard->next) {
+            ballot_advance(each);
+            group_touch(each);
+        }
     }
     supervisor->saving.count = 0;
     report_disk(supervisor, ok, why);

@@ -15,6 +15,12 @@ enum failback {
     FAILBACK_AUTO
 };
 
+enum cluster_failover {
+    CLUSTER_FAILOVER_FORCE,
+    CLUSTER_FAILOVER_OBSERVE,
+    CLUSTER_FAILOVER_TAKEOVER
+};
+
 struct rename {
     char *from;
     char *to;
@@ -28,6 +34,7 @@ struct group_settings {
     int64_t parallel_syncs;
     int64_t reboot_down_after_ms; /* 0 is off */
     enum crash_failover crash_failover;
+    enum cluster_failover cluster_failover;
     char *preferred_zone;
     enum failback failback;
     int64_t failback_after_ms;

@@ -165,6 +165,29 @@ static void apply(struct group *group)
     group->repair.switched_ms = group_now(group);
 }
 
+void succession_follow(struct group *group, struct node *heir, struct outcome outcome)
+{
+    complete_outcome(group, &outcome, heir);
+    if (outcome.led)
+        note_switch(group, &outcome);
+    if (outcome.cause == CAUSE_FAILBACK && !outcome.led)
+        failback_count(group);
+    campaign_end(group);
+    doubt_clear(group);
+    group->doubt = (struct doubt){.alive_ms = group_now(group), .evidence_ms = group_now(group)};
+    group->switch_stamp = supervisor_stamp(group->supervisor);
+    group->ballot.lease_until_ms = 0;
+    group->failover = (struct failover){0};
+    group->switchover = (struct switchover){0};
+    group->told = (struct outcome){0};
+    change_primary(group, heir);
+    group->last = outcome;
+    announce_switch(group);
+    if (outcome.led)
+        announce(group, EVENT_END, &heir->link); /* the cluster repoints the other nodes */
+    shard_look_again(group);
+}
+
 void succession_advance(struct group *group)
 {
     const struct succession *succession = &group->succession;

@@ -167,14 +167,8 @@ struct group *supervisor_add_group(struct supervisor *supervisor, const char *na
         return NULL;
     }
     begin_step(supervisor, now_ms);
-    struct group *group = memory_new(sizeof *group);
-    group->name = memory_copy_text(name);
-    group->serial = ++supervisor->serials;
-    group->supervisor = supervisor;
-    group->added_ms = supervisor->now_ms;
-    group->ballot.opens_ms = supervisor->lost_leases_ms;
+    struct group *group = group_new(supervisor, memory_copy_text(name), settings);
     group->blank = !remembered || record->blank;
-    group_settings_copy(&group->settings, settings);
     group_restore(group, record);
     directory_add(group);
     schedule_add(group);
@@ -189,18 +183,7 @@ void supervisor_remove_group(struct group *group, int64_t now_ms)
     struct supervisor *supervisor = group->supervisor;
     begin_step(supervisor, now_ms);
     announce(group, EVENT_MONITOR_OVER, &group->primary->link);
-    campaign_end(group);
-    supervisor->lost_leases_ms = greater(supervisor->lost_leases_ms, group->ballot.lease_until_ms);
-    FOR_EACH (node, group->nodes)
-        effect_add(supervisor, EFFECT_FORGET, &node->link);
-    while (group->members)
-        member_remove(group, group->members);
-    supervisor->doubted_groups -= group->doubt.cause != CAUSE_NONE;
-    directory_remove(group);
-    schedule_remove(group);
-    pointers_remove(&supervisor->unsaved, group);
-    pointers_remove(&supervisor->saving, group);
-    pointers_add(&supervisor->removed_groups, group);
+    group_discard(group);
     save_request(supervisor, NULL);
     end_step(supervisor);
 }
@@ -222,7 +205,7 @@ void supervisor_reset_group(struct group *group, int64_t now_ms)
     group->failover.found_none = group->limit_reported = false;
     group->reset_ms = group_now(group);
     FOR_EACH (node, group->nodes) {
-        node->forgotten = node != group->primary && node != group->succession.node;
+        node->forgotten = !group->cluster && node != group->primary && node != group->succession.node;
         node->alias_count = 0;
     }
     FOR_EACH (member, group->members)
@@ -236,20 +219,33 @@ void supervisor_note_setting(struct group *group, const char *option, const char
 {
     begin_order(group, now_ms);
     announce_with(group, EVENT_SET, &group->primary->link, "%s %s", option, shown);
+    if (group->cluster)
+        cluster_share_settings(group);
     if (strcmp(option, "down-after-milliseconds") == 0)
         peers_retime(group->supervisor);
     save_request(group->supervisor, group);
     end_step(group->supervisor);
 }
 
+static void reconnect_nodes(struct group *group)
+{
+    FOR_EACH (node, group->nodes) {
+        link_close(group->supervisor, &node->link);
+        node->refusal_reported_ms = 0;
+        node->order_failed = false;
+    }
+    group_touch(group);
+}
+
 void supervisor_reconnect(struct supervisor *supervisor, struct group *group, int64_t now_ms)
 {
     begin_step(supervisor, now_ms);
-    FOR_EACH (node, group ? group->nodes : NULL) {
-        link_close(supervisor, &node->link);
-        node->refusal_reported_ms = 0;
-        node->order_failed = false;
-        group_touch(group);
+    if (group)
+        reconnect_nodes(group);
+    if (group && group->cluster) {
+        cluster_share_settings(group);
+        FOR_EACH_SHARD (each, group)
+            reconnect_nodes(each);
     }
     FOR_EACH (peer, group ? NULL : supervisor->peers) {
         link_close(supervisor, &peer->link);
@@ -278,6 +274,8 @@ static bool is_quiet(const struct group *group, struct error *error)
 bool supervisor_forget_replica(struct group *group, const struct address *address, int64_t now_ms, struct error *error)
 {
     struct node *node = group_find_node(group, address);
+    if (group->cluster)
+        return error_set(error, "a cluster's nodes are dropped with CLUSTER FORGET on the other nodes");
     if (!node || node == group->primary)
         return error_set(error, "%s is not a replica of this group", address_format(address->host, address->port).text);
     if (!is_quiet(group, error))

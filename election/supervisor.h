@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "election/group.h"
+#include "election/cluster.h"
 #include "election/record.h"
 
 enum simulated_failure {
@@ -91,7 +91,7 @@ struct group *supervisor_find_group(const struct supervisor *supervisor, struct 
 /* The first group with that serial or a later one, or null: for a walk that pauses while groups come and go. */
 const struct group *supervisor_group_from(const struct supervisor *supervisor, uint64_t serial);
 
-/* The operator's orders. */
+/* The operator's orders. A shard takes only a switchover, and its cluster all the others. */
 
 /* Copies its arguments. `remembered` says that the record comes from saved state, so it holds every vote ever given.
  * Null if the name is taken, empty or too long, or there are too many groups. */

@@ -18,7 +18,8 @@ static bool has_answered(const struct survey *survey, const struct node *node)
 
 bool survey_covers(const struct survey *survey, const struct node *node)
 {
-    return node != survey->group->primary || (node->info.role == ROLE_REPLICA && has_answered(survey, node));
+    return node != survey->group->primary ||
+           (!node->group->shard && node->info.role == ROLE_REPLICA && has_answered(survey, node));
 }
 
 /* Whether its id and offset describe its keys. After a restart they may not, until it has been linked. */
@@ -155,6 +156,12 @@ static enum replica_fault fault_of_state(const struct survey *survey, const stru
         return node->sdown_ms || link_is_lost(&node->link) ? REPLICA_DOWN : REPLICA_NO_ANSWER;
     if (node->stranger)
         return REPLICA_STRANGER;
+    if (node->info.cluster_enabled && !node->group->shard)
+        return REPLICA_CLUSTERED;
+    if (node->group->shard && node->info.role != ROLE_REPLICA)
+        return REPLICA_NOT_LINKED;
+    if (node->group->shard && shard_bar_ms(node))
+        return REPLICA_JUST_ELECTED;
     if (!node_may(node, RIGHT_ROLE) || (node->order_failed && group_now(node->group) - node->order_ms < 5 * LEASE_MS))
         return REPLICA_FORBIDDEN;
     if (node->info.loading || (node->info.syncing && !survey->terms.overlook_sync))
@@ -255,10 +262,12 @@ static void choose(struct survey *survey)
             continue;
         /* Under a live primary the offsets only show which INFO came last. */
         int64_t offset = terms->planned ? preferred : verdict.offset;
+        /* A shard has no donor, so there the writes come before the priority. */
+        int64_t first = survey->group->shard && !terms->planned ? verdict.offset : is_promoted;
         if (!verdict.fault)
-            keep_better(&best, (struct standing){node,
-                                                 {is_promoted, -verdict.priority, offset,
-                                                  terms->planned ? verdict.offset : preferred}});
+            keep_better(&best,
+                        (struct standing){
+                            node, {first, -verdict.priority, offset, terms->planned ? verdict.offset : preferred}});
         else if (verdict_is_usable(&verdict))
             keep_better(&resort, (struct standing){
                                      node, {node->info.keys > 0, verdict.offset, node->info.keys, -verdict.priority}});
@@ -295,7 +304,7 @@ struct node *survey_donor(const struct survey *survey, const struct node *target
 {
     struct node *donor = survey->furthest;
     /* Without replication ids, the target could only get those writes by a full sync. */
-    if (!donor || donor == target || !donor->info.history[0])
+    if (!donor || donor == target || survey->group->shard || !donor->info.history[0])
         return NULL;
     struct verdict verdict = survey_judge(survey, target);
     bool is_placed = verdict.sound || verdict.fault == REPLICA_FORKED;

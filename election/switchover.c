@@ -66,7 +66,8 @@ void failback_advance(struct group *group)
     if (group->switchover.cause == CAUSE_FAILBACK && group->doubt.cause && group->failover.phase <= PHASE_SURVEY)
         failover_abort(group, EVENT_ABORT_PRIMARY, "the primary failed before the failback");
     if (group->settings.failback != FAILBACK_AUTO || !zone || !primary_is_sound(group) || group_is_held(group) ||
-        group->no_majority || group->switchover.cause || node_is_in_zone(group->primary, zone))
+        (group->shard && shard_obstacle(group) == OBSTACLE_CLUSTER_OBSERVED) || group->no_majority ||
+        group->switchover.cause || node_is_in_zone(group->primary, zone))
         return;
     int64_t healthy_ms = healthy_in_zone_since(group, zone);
     if (healthy_ms == FOREVER_MS)

@@ -1,6 +1,7 @@
 #include "notify/history.h"
 
 #include "base/memory.h"
+#include "election/cluster.h"
 #include "net/clock.h"
 #include "notify/expendable.h"
 #include "notify/history_record.h"
@@ -218,15 +219,17 @@ void history_note_event(struct history *history, const struct event *event)
         timer_advance(history->loop, &history->timer, clock_now_ms() + DELAY_MS);
 }
 
-json_t *history_read(struct history *history, const char *group, int64_t before, size_t limit, bool *more)
+json_t *history_read(struct history *history, const struct group *group, int64_t before, size_t limit, bool *more)
 {
     file_sightings(history);
-    const struct shelf *shelf = group ? find_shelf(history, group) : NULL;
-    const struct entry *oldest = shelf ? shelf->entries : group ? NULL : history->entries;
+    bool has_one_shelf = group && !group->cluster;
+    const struct shelf *shelf = has_one_shelf ? find_shelf(history, group->name) : NULL;
+    const struct entry *oldest = shelf ? shelf->entries : has_one_shelf ? NULL : history->entries;
     const struct entry *entry = !oldest ? NULL : shelf ? oldest->prev_of_group : oldest->prev;
     json_t *incidents = json_array();
     for (; entry && json_array_size(incidents) < limit; entry = older(entry, oldest, shelf != NULL))
-        if (!before || entry->id < before)
+        if ((!before || entry->id < before) &&
+            (!group || shelf || slice_equals(shard_name_cluster(entry->shelf->group), group->name)))
             json_array_append_new(incidents, load(history, entry));
     *more = entry != NULL;
     return incidents;

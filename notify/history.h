@@ -29,8 +29,9 @@ void history_free(struct history *history);
 void history_note_event(struct history *history, const struct event *event);
 
 /* A new array of up to `limit` incidents with an id below `before`, the newest first. A `before` of 0 is no bound, and
- * a null group is every group. *more says whether older ones remain. Do not change the incidents. */
-json_t *history_read(struct history *history, const char *group, int64_t before, size_t limit, bool *more);
+ * a null group is every group. A cluster includes its shards. *more says whether older ones remain. Do not change the
+ * incidents. */
+json_t *history_read(struct history *history, const struct group *group, int64_t before, size_t limit, bool *more);
 
 /* A new object with the fields that an incident gets from a change of primary. */
 json_t *history_describe_outcome(const struct outcome *outcome);

@@ -63,6 +63,9 @@ static const unsigned char parts[EVENT_TYPES] = {
     [EVENT_DIVERGED] = BEGINS | DURING | RETURNS,
     [EVENT_SALVAGE_FAILED] = BEGINS | DURING | RETURNS,
     [EVENT_CONVERT] = RETURNS,
+    [EVENT_CLUSTER_ORDER] = DURING,
+    [EVENT_UNCOVERED] = BEGINS | DURING,
+    [EVENT_UNCOVERED_OVER] = DURING,
 };
 
 static char *describe(const struct event *event)
@@ -149,8 +152,9 @@ static int64_t number_at(const json_t *object, const char *key)
 
 static bool is_under_way(const json_t *incident, const struct sighting *sighting)
 {
-    return has(incident, "result", "down") || (has(incident, "result", "election") &&
-                                               sighting->unix_ms - number_at(incident, "last_unix_ms") < ELECTION_MS);
+    return has(incident, "result", "down") || has(incident, "result", "uncovered") ||
+           (has(incident, "result", "election") &&
+            sighting->unix_ms - number_at(incident, "last_unix_ms") < ELECTION_MS);
 }
 
 static bool is_about_salvage(const struct sighting *sighting)
@@ -299,6 +303,12 @@ void incident_add(json_t *incident, const struct sighting *sighting)
         if (has(incident, "result", "election"))
             conclude(incident, "aborted", sighting);
         break;
+    case EVENT_UNCOVERED:
+        conclude(incident, "uncovered", sighting);
+        break;
+    case EVENT_UNCOVERED_OVER:
+        set(incident, "result", "covered");
+        break;
     case EVENT_MONITOR_OVER:
         incident_interrupt(incident);
         break;
@@ -326,6 +336,6 @@ void incident_add(json_t *incident, const struct sighting *sighting)
 
 void incident_interrupt(json_t *incident)
 {
-    if (has(incident, "result", "down"))
+    if (has(incident, "result", "down") || has(incident, "result", "uncovered"))
         set(incident, "result", "interrupted");
 }

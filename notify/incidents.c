@@ -77,7 +77,7 @@ static json_t *facts_of(const struct incidents *incidents, enum report_type type
     json_t *facts = json_object();
     const struct link *link = event->link;
     set_text(facts, "group", group_of(type, group_name(event)));
-    if (link && type != REPORT_NO_MAJORITY) {
+    if (link && type != REPORT_NO_MAJORITY && type != REPORT_UNCOVERED) {
         set_text(facts, "role",
                  link->peer                                 ? "member"
                  : link->node == link->node->group->primary ? "primary"
@@ -297,6 +297,8 @@ static enum standing standing_of(const struct supervisor *supervisor, const stru
     bool informed = problem->began_ms || now_ms > group->added_ms + group->settings.down_after_ms + RELEARN_MS;
     if (problem->type == REPORT_NO_MAJORITY)
         return informed && !group->no_majority ? OVER : LASTS;
+    if (problem->type == REPORT_UNCOVERED)
+        return !group->cluster ? GONE : informed && !group->cluster->uncovered_slots ? OVER : LASTS;
     const struct node *node = problem->type == REPORT_BLOCKED ? group->primary : find_node(group, &problem->address);
     return node_standing(node, problem, informed);
 }
@@ -325,6 +327,9 @@ static struct topic problem_topic(const struct incidents *incidents, enum report
     if (type == REPORT_CANNOT_SAVE)
         return topic_of(type, NULL, incidents->supervisor->options.id);
     const struct link *link = event->link ? event->link : &event->group->primary->link;
+    /* Each member may have been given another of a cluster's nodes. */
+    if (link->node && event->group->cluster)
+        return topic_of(type, event->group->name, "");
     return topic_of(type, group_of(type, group_name(event)), shown_address(incidents->supervisor, link).text);
 }
 
@@ -377,6 +382,9 @@ void incidents_note_event(struct incidents *incidents, const struct event *event
         break;
     case EVENT_PROMISE_ON:
         note_promise_on(incidents, event);
+        break;
+    case EVENT_UNCOVERED:
+        begin_problem(incidents, REPORT_UNCOVERED, event);
         break;
     case EVENT_STRANGER:
         begin_problem(incidents, REPORT_STRANGER, event);

@@ -50,6 +50,7 @@ struct metric {
     enum unit unit;
     int64_t (*of_process)(const struct sheet *sheet);
     int64_t (*of_group)(const struct group *group);
+    int64_t (*of_cluster)(const struct group *group);
     int64_t (*of_node)(const struct node *node);
     int64_t (*of_peer)(const struct peer *peer);
     int64_t (*of_webhook)(const struct webhook_status *status);
@@ -211,7 +212,7 @@ static void write_obstacle(struct sheet *sheet, const struct group *group)
 {
     struct prospect prospect;
     prospect_of_failover(&prospect, group);
-    if (!prospect.obstacle)
+    if (!prospect_is_at_risk(&prospect, group))
         return;
     begin(sheet, "");
     label(sheet, "group", group->name);
@@ -285,10 +286,14 @@ OF_PROCESS(rejected, sheet->sources->rejected_connections)
 OF_PROCESS(commands, sheet->sources->commands)
 OF_PROCESS(denied_logins, sheet->sources->denied_logins)
 OF_GROUP(primary_up, group->doubt.cause == CAUSE_NONE)
-OF_GROUP(epoch, group->config_epoch)
+OF_GROUP(epoch, group_epoch(group))
 OF_GROUP(usable_voters, group_strength(group).usable)
 OF_GROUP(needed_votes, group_strength(group).needed)
 OF_GROUP(last_duration_ms, duration_of(&group->last))
+OF_GROUP(shard_slots, group->shard ? group->shard->slots : UNKNOWN)
+OF_GROUP(uncovered_slots, group->cluster->uncovered_slots)
+OF_GROUP(primaries_up, cluster_electorate(group).present)
+OF_GROUP(primaries_needed, cluster_electorate(group).needed)
 OF_NODE(node_up, !node->sdown_ms && !link_is_lost(&node->link))
 OF_NODE(lag_bytes, is_synced_replica(node) && node->attached && node->lag_bytes >= 0 ? node->lag_bytes : UNKNOWN)
 OF_PEER(peer_up, peer->link.state == LINK_UP && !peer->suspected)
@@ -333,6 +338,12 @@ static const struct metric table[] = {
      MS_AS_SECONDS, .of_group = last_switch_ms},
     {"picket_group_last_switch_duration_seconds", "gauge", "How long that took.", MS_AS_SECONDS,
      .of_group = last_duration_ms},
+    {"picket_group_slots", "gauge", "Slots that a cluster's shard owns.", .of_group = shard_slots},
+    {"picket_cluster_uncovered_slots", "gauge", "Slots with no primary, or with one that is down.",
+     .of_cluster = uncovered_slots},
+    {"picket_cluster_primaries_up", "gauge", "Primaries that can vote in the cluster's elections.",
+     .of_cluster = primaries_up},
+    {"picket_cluster_primaries_needed", "gauge", "How many of them an election takes.", .of_cluster = primaries_needed},
     {"picket_node_up", "gauge", "0 while the data node is down or unreachable.", .of_node = node_up},
     {"picket_node_lag_bytes", "gauge", "What a replica in sync had not acknowledged at the primary's last INFO.",
      .of_node = lag_bytes},
@@ -352,6 +363,11 @@ static const struct metric table[] = {
 static void write_group(struct sheet *sheet, const struct group *group)
 {
     const struct metric *metric = sheet->metric;
+    if (group->cluster) {
+        if (metric->of_cluster)
+            sample(sheet, "cluster", group->name, metric->of_cluster(group));
+        return;
+    }
     if (metric->write_group)
         metric->write_group(sheet, group);
     if (metric->of_group)
@@ -402,7 +418,7 @@ bool metrics_write(const struct metrics *metrics, const struct metric_sources *s
     struct sheet sheet = {.metrics = metrics, .sources = sources, .metric = metric, .out = out};
     if (!cursor->group_serial)
         buffer_format(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name, metric->type);
-    if (metric->write_group || metric->of_group || metric->of_node)
+    if (metric->write_group || metric->of_group || metric->of_cluster || metric->of_node)
         cursor->group_serial = write_groups(&sheet, cursor->group_serial);
     else
         write_others(&sheet);

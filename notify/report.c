@@ -17,6 +17,8 @@ const struct report_kind report_kinds[REPORT_TYPES] = {
                             "lacks a command that a guarantee needs", "allows every command that is needed"},
     [REPORT_STRANGER] = {"stranger.found", "stranger.gone", "PicketStranger", "error",
                          "is another application's server", "is no longer a stranger"},
+    [REPORT_UNCOVERED] = {"slots.uncovered", "slots.covered", "PicketSlotsUncovered", "critical",
+                          "does not serve all its slots", "serves all its slots again"},
     [REPORT_CANNOT_SAVE] = {"state.failing", "state.saved", "PicketCannotSave", "error",
                             "cannot save its state, and grants no vote", "saves its state again"},
     [REPORT_SALVAGED] = {"writes.salvaged", NULL, "PicketWritesSalvaged", "error",

@@ -2,6 +2,7 @@
 
 #include "base/glob.h"
 #include "base/memory.h"
+#include "election/cluster.h"
 #include "net/clock.h"
 #include "notify/expendable.h"
 #include "notify/incidents.h"
@@ -52,7 +53,8 @@ static bool selects_kind(struct patterns patterns, enum report_type type)
 static bool wants_group(const struct webhook *webhook, const char *group)
 {
     for (size_t i = 0; group && i < webhook->groups.count; i++)
-        if (glob_matches(slice_of(webhook->groups.globs[i]), slice_of(group)))
+        if (glob_matches(slice_of(webhook->groups.globs[i]), slice_of(group)) ||
+            glob_matches(slice_of(webhook->groups.globs[i]), shard_name_cluster(group)))
             return true;
     return !group || !webhook->groups.count;
 }

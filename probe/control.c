@@ -2,6 +2,7 @@
 #include "base/resp_write.h"
 #include "net/resolver.h"
 #include "probe/info_parse.h"
+#include "probe/topology_parse.h"
 #include "probe/transport.h"
 
 enum {
@@ -38,11 +39,27 @@ static bool come_up(struct transport *transport, const char *picket_id)
     return transport_deliver(transport, (struct input){.type = INPUT_LINK_UP, .up = {local.host, picket_id}});
 }
 
+/* A refusal is not reported: the default is then assumed. */
+static void told_node_timeout(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    (void)request;
+    struct slice elements = reply->elements;
+    struct resp_value name, value;
+    if (reply->value.type != RESP_ARRAY || reply->value.number != 2 || !resp_next(&elements, &name) ||
+        !resp_next(&elements, &value) || value.type != RESP_BULK ||
+        !count_parse(value.text, MAX_DURATION_MS, &transport->node_timeout_ms))
+        transport->node_timeout_ms = 0;
+}
+
 static void node_opened(struct transport *transport)
 {
+    if (transport->link->node->group->cluster)
+        channel_send(&transport->control, (struct request){.handler = told_node_timeout},
+                     WORDS("CONFIG", "GET", "cluster-node-timeout"));
     if (!come_up(transport, NULL))
         return;
-    gossip_open(transport);
+    if (!transport->link->node->group->shard) /* its cluster has the hellos */
+        gossip_open(transport);
     order_persist(transport);
 }
 
@@ -128,7 +145,7 @@ void control_ping(struct transport *transport)
 {
     channel_retry_login(&transport->control);
     channel_send(&transport->control, (struct request){.handler = ponged}, WORDS("PING"));
-    if (transport->link->node)
+    if (transport->link->node && !transport->link->node->group->shard)
         gossip_maintain(transport);
 }
 
@@ -146,7 +163,8 @@ static void informed(struct transport *transport, const struct request *request,
 {
     const struct input input = {.type = INPUT_INFO};
     if (reply->value.type == RESP_BULK) {
-        if (control_deliver_info(transport, reply->value.text, input))
+        /* The survey of rights is about SLAVEOF, which a node of a cluster is never sent. */
+        if (control_deliver_info(transport, reply->value.text, input) && !transport->link->node->info.cluster_enabled)
             rights_maintain(transport);
     } else if (!left_in_transaction(transport, &reply->value) &&
                transport_report(transport, request->command, &reply->value)) {
@@ -157,6 +175,24 @@ static void informed(struct transport *transport, const struct request *request,
 void control_ask_info(struct transport *transport)
 {
     channel_send(&transport->control, (struct request){.handler = informed}, WORDS("INFO"));
+}
+
+static void told_topology(struct transport *transport, const struct request *request, const struct reply *reply)
+{
+    struct topology topology = {0};
+    bool valid = reply->value.type == RESP_BULK && topology_parse(reply->value.text, &topology);
+    topology.node_timeout_ms = transport->node_timeout_ms;
+    const struct resp_value garbled = {.type = RESP_ERROR, .text = slice_of("its reply makes no sense")};
+    if (valid ||
+        transport_report(transport, request->command, reply->value.type == RESP_ERROR ? &reply->value : &garbled))
+        transport_deliver(transport, (struct input){.type = INPUT_TOPOLOGY, .topology = valid ? &topology : NULL});
+    topology_free(&topology);
+}
+
+void control_ask_topology(struct transport *transport)
+{
+    channel_send(&transport->control, (struct request){.handler = told_topology, .command = "CLUSTER NODES"},
+                 WORDS("CLUSTER", "NODES"));
 }
 
 static void script_killed(struct transport *transport, const struct request *request, const struct reply *reply)

@@ -12,7 +12,7 @@
 /* The fields that mean something only beside others. */
 struct fields {
     struct node_info info;
-    struct slice version, role, config_file, upstream_host, link_status;
+    struct slice version, valkey_version, role, config_file, upstream_host, link_status;
     int64_t upstream_port, primary_offset, replica_offset, second_offset;
 };
 
@@ -36,6 +36,7 @@ static const struct field {
     size_t offset;
 } known_fields[] = {
     FIELD("redis_version", TEXT, version),
+    FIELD("valkey_version", TEXT, valkey_version),
     FIELD("run_id", ID, info.run_id),
     FIELD("uptime_in_seconds", AMOUNT, info.uptime_s),
     FIELD("config_file", TEXT, config_file),
@@ -186,6 +187,7 @@ void info_parse(struct slice text, struct parsed_info *parsed)
     while (text.length > 0)
         read_line(&fields, parsed, slice_cut(&text, '\n'));
     struct node_info *info = &fields.info;
+    info->elects_afresh = read_version(fields.valkey_version) >= (int)SERVER_VERSION(9, 0);
     info->has_config_file = fields.config_file.length > 0;
     info->fork_offset = info->parent_history[0] && fields.second_offset > 0 ? fields.second_offset - 1 : -1;
     if (slice_equals(fields.role, "master")) {

@@ -11,6 +11,7 @@ probe_lib = static_library('probe',
     'rights.c',
     'salvage.c',
     'stream_filter.c',
+    'topology_parse.c',
     'vault.c',
   ),
   dependencies: [net_dep, election_dep])

@@ -60,7 +60,7 @@ static bool note_result(struct transport *transport, struct part part, const str
         transport->order->attempt.paused |= part.pauses;
         return true;
     }
-    if (part.right == RIGHT_ROLE)
+    if (!(part.right & OPTIONAL_RIGHTS))
         note_failure(transport, part.command, result);
     return transport_report(transport, part.command, result);
 }
@@ -196,6 +196,12 @@ static void add_role_change(struct transport *transport, const struct order *ord
         add(transport, part, WORDS("SLAVEOF", order->target.host, port));
     else if (order->role == PARK)
         add(transport, part, WORDS("SLAVEOF", "127.0.0.1", "0"));
+    else if (order->role >= CLUSTER_HANDOVER)
+        add(transport, (struct part){.command = "CLUSTER FAILOVER"},
+            WORDS("CLUSTER", "FAILOVER",
+                  order->role == CLUSTER_TAKEOVER ? "TAKEOVER"
+                  : order->role == CLUSTER_FORCE  ? "FORCE"
+                                                  : NULL));
 }
 
 static void add_kill(struct transport *transport, const char *type)
@@ -235,7 +241,7 @@ void order_start(struct transport *transport, const struct order *order)
     assert(!transport->order);
     transport->order = memory_new(sizeof *transport->order);
     transport->order->order = *order;
-    send_order(transport, false);
+    send_order(transport, order->role >= CLUSTER_HANDOVER);
 }
 
 static void persisted(struct transport *transport, const struct request *request, const struct reply *reply)

@@ -105,6 +105,9 @@ static void request(struct transport *transport, const struct effect *effect)
     case EFFECT_INFO:
         control_ask_info(transport);
         break;
+    case EFFECT_TOPOLOGY:
+        control_ask_topology(transport);
+        break;
     case EFFECT_KILL_SCRIPT:
         control_kill_script(transport);
         break;

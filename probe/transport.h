@@ -61,6 +61,7 @@ struct transport {
     struct rights rights;
     struct order_run *order; /* outstanding, or null */
     bool persist_due;
+    int64_t node_timeout_ms; /* of a cluster, or 0 */
     struct buffer packed_info;
     struct salvage_run *salvage;
 };
@@ -86,6 +87,7 @@ void control_connect(struct transport *transport);
 void control_close(struct transport *transport);
 void control_ping(struct transport *transport);
 void control_ask_info(struct transport *transport);
+void control_ask_topology(struct transport *transport);
 void control_kill_script(struct transport *transport);
 void control_publish(struct transport *transport, const char *text);
 void control_ask(struct transport *transport, const struct question *question, struct ticket ticket);

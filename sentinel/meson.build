@@ -19,6 +19,7 @@ picket = executable('picket', 'main.c', dependencies: daemon_dep, install: true)
 picketctl = executable('picketctl',
   files(
     'ctl/change.c',
+    'ctl/cluster.c',
     'ctl/doctor.c',
     'ctl/explain.c',
     'ctl/fleet.c',

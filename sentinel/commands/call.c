@@ -12,6 +12,8 @@
 
 #include <ctype.h>
 
+#define NO_SUCH_GROUP "ERR No such master with that name"
+
 void reply_ok(struct call *call)
 {
     resp_add_status(call->out, "OK");
@@ -40,14 +42,49 @@ bool call_has(const struct call *call, size_t index, const char *word)
 
 struct group *call_group(struct call *call)
 {
-    return call_group_at(call, 2);
+    struct group *group = call_group_at(call, 2);
+    if (!group || !group->shard)
+        return group;
+    resp_add_error(call->out, "ERR That is a shard. This applies to its whole cluster, %s", group->shard->parent->name);
+    return NULL;
+}
+
+struct group *call_group_to_move(struct call *call)
+{
+    struct group *group = call_group_at(call, 2);
+    if (!group || !group->cluster)
+        return group;
+    resp_add_error(call->out, "ERR That is a cluster. Name one of its shards, which picketctl status lists");
+    return NULL;
+}
+
+struct group *call_find_ordinary(const struct call *call, size_t index)
+{
+    struct group *group = supervisor_find_group(call->supervisor, call->words[index]);
+    return group && group_is_ordinary(group) ? group : NULL;
+}
+
+struct group *call_ordinary_group(struct call *call)
+{
+    struct group *group = call_find_ordinary(call, 2);
+    if (!group)
+        resp_add_error(call->out, NO_SUCH_GROUP);
+    return group;
+}
+
+size_t call_ordinary_count(const struct call *call)
+{
+    size_t count = 0;
+    for (const struct group *group = call->supervisor->groups; group; group = group->by_name.next)
+        count += group_is_ordinary(group);
+    return count;
 }
 
 struct group *call_group_at(struct call *call, size_t index)
 {
     struct group *group = supervisor_find_group(call->supervisor, call->words[index]);
     if (!group)
-        resp_add_error(call->out, "ERR No such master with that name");
+        resp_add_error(call->out, NO_SUCH_GROUP);
     return group;
 }
 

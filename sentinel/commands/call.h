@@ -37,8 +37,14 @@ bool call_may_also(struct call *call, const char *command);
 bool call_has(const struct call *call, size_t index, const char *word);
 
 /* These write the error and return null or false. */
-struct group *call_group(struct call *call);
+struct group *call_group(struct call *call);          /* not a shard */
+struct group *call_group_to_move(struct call *call);  /* not a cluster */
+struct group *call_ordinary_group(struct call *call); /* neither, as Sentinel clients must see it */
 struct group *call_group_at(struct call *call, size_t index);
+
+/* Without a reply. */
+struct group *call_find_ordinary(const struct call *call, size_t index);
+size_t call_ordinary_count(const struct call *call);
 bool call_integer(struct call *call, size_t index, int64_t *value);
 bool call_label_fits(struct call *call, struct slice label);
 

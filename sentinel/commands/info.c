@@ -114,7 +114,7 @@ static void add_sentinel(const struct call *call, struct buffer *out)
 {
     const struct supervisor *supervisor = call->supervisor;
     const struct scripts *scripts = call->server->parts.scripts;
-    add_number(out, "sentinel_masters", HASH_CNT(by_name, supervisor->groups));
+    add_number(out, "sentinel_masters", (int64_t)call_ordinary_count(call));
     add_number(out, "sentinel_tilt", supervisor->tilt_ms != 0);
     add_number(out, "sentinel_tilt_since_seconds",
                supervisor->tilt_ms ? (call->now_ms - supervisor->tilt_ms) / 1000 : -1);
@@ -124,7 +124,8 @@ static void add_sentinel(const struct call *call, struct buffer *out)
     add_number(out, "sentinel_simulate_failure_flags", supervisor->options.simulated_failures);
     int64_t index = 0;
     for (const struct group *group = supervisor->groups; group; group = group->by_name.next)
-        add_group(out, group, index++);
+        if (group_is_ordinary(group))
+            add_group(out, group, index++);
 }
 
 static bool is_wanted(const struct call *call, const char *section)

@@ -70,7 +70,7 @@ static bool order_switchover(struct call *call, struct group *group, const struc
 void run_switchover(struct call *call)
 {
     struct switchover_request request = {0};
-    struct group *group = call_may_also(call, "sentinel|failover") ? call_group(call) : NULL;
+    struct group *group = call_may_also(call, "sentinel|failover") ? call_group_to_move(call) : NULL;
     if (!group)
         return;
     if (!read_switchover(call, &request)) {

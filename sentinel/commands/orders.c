@@ -13,7 +13,7 @@ void run_failover(struct call *call)
         reply_wrong_arity(call, call->command);
         return;
     }
-    struct group *group = call_group(call);
+    struct group *group = call_group_to_move(call);
     if (!group)
         return;
     /* Every switchover is coordinated, so the word changes nothing. */
@@ -123,7 +123,7 @@ void run_reset(struct call *call)
         return;
     int64_t count = 0;
     for (struct group *group = call->supervisor->groups; group; group = group->by_name.next) {
-        if (!glob_matches(call->words[2], slice_of(group->name)))
+        if (group->shard || !glob_matches(call->words[2], slice_of(group->name)))
             continue;
         supervisor_reset_group(group, call->now_ms);
         call_settle(call);

@@ -12,14 +12,15 @@ void run_role(struct call *call)
     const struct group *groups = call->supervisor->groups;
     resp_add_array(call->out, 2);
     resp_add_bulk_text(call->out, "sentinel");
-    resp_add_array(call->out, HASH_CNT(by_name, groups));
+    resp_add_array(call->out, call_ordinary_count(call));
     for (const struct group *group = groups; group; group = group->by_name.next)
-        resp_add_bulk_text(call->out, group->name);
+        if (group_is_ordinary(group))
+            resp_add_bulk_text(call->out, group->name);
 }
 
 void run_primary_address(struct call *call)
 {
-    const struct group *group = supervisor_find_group(call->supervisor, call->words[2]);
+    const struct group *group = call_find_ordinary(call, 2);
     if (!group) {
         resp_add_null_array(call->out, call->version);
         return;
@@ -91,7 +92,7 @@ void run_info_cache(struct call *call)
     const struct group **groups = memory_resize(NULL, call->count, sizeof(struct group *));
     size_t found = 0, distinct = 0;
     for (size_t i = 2; i < call->count; i++) {
-        groups[found] = supervisor_find_group(call->supervisor, call->words[i]);
+        groups[found] = call_find_ordinary(call, i);
         found += groups[found] != NULL;
     }
     qsort(groups, found, sizeof(struct group *), compare_serials);

@@ -222,7 +222,7 @@ static void write_member(struct call *call, const struct group *group, const str
 
 void run_primary(struct call *call)
 {
-    const struct group *group = call_group(call);
+    const struct group *group = call_ordinary_group(call);
     if (group)
         write_primary(call, group);
 }
@@ -230,9 +230,10 @@ void run_primary(struct call *call)
 void run_primaries(struct call *call)
 {
     const struct group *groups = call->supervisor->groups;
-    resp_add_array(call->out, HASH_CNT(by_name, groups));
+    resp_add_array(call->out, call_ordinary_count(call));
     for (const struct group *group = groups; group && !call_is_full(call); group = group->by_name.next)
-        write_primary(call, group);
+        if (group_is_ordinary(group))
+            write_primary(call, group);
 }
 
 static bool is_announced(const struct node *node)
@@ -243,7 +244,7 @@ static bool is_announced(const struct node *node)
 
 void run_replicas(struct call *call)
 {
-    const struct group *group = call_group(call);
+    const struct group *group = call_ordinary_group(call);
     if (!group)
         return;
     size_t count = 0;
@@ -257,7 +258,7 @@ void run_replicas(struct call *call)
 
 void run_members(struct call *call)
 {
-    const struct group *group = call_group(call);
+    const struct group *group = call_ordinary_group(call);
     if (!group)
         return;
     size_t count = 0;

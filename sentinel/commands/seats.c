@@ -95,7 +95,7 @@ static int64_t descriptors_for_nodes(const struct supervisor *supervisor)
         int64_t nodes = 0;
         FOR_EACH (node, group->nodes)
             nodes++;
-        total += 2 * MAX(nodes, EXPECTED_NODES);
+        total += group->cluster ? 2 : group->shard ? nodes : 2 * MAX(nodes, EXPECTED_NODES);
     }
     return total;
 }

@@ -42,6 +42,8 @@ static const struct setting *set_option(struct call *call, struct group *group, 
     } else if (setting->type == SETTING_SCRIPT && call->server->parts.config->deny_scripts_reconfig) {
         error_set(error, "Reconfiguration of scripts path is denied for security reasons. Check the "
                          "deny-scripts-reconfig configuration directive in your Sentinel configuration");
+    } else if (setting->offset == offsetof(struct group_settings, cluster_failover) && !group->cluster) {
+        error_set(error, "cluster-failover applies only to a cluster");
     } else if (!store_set(call->server->parts.store, group, setting, words + 1, setting_arity(setting), error)) {
         refuse_value(setting, words, error);
     } else {

@@ -76,7 +76,7 @@ __attribute__((format(printf, 1, 2))) void confirm(const char *format, ...);
 
 typedef enum status verb_run(void);
 verb_run run_status, run_explain, run_history, run_watch, run_switchover, run_failback, run_hold, run_release, run_add,
-    run_remove, run_set, run_forget, run_doctor, run_salvage, run_webhooks;
+    run_remove, run_set, run_forget, run_doctor, run_locate, run_salvage, run_webhooks;
 
 #define FOR_EACH_JSON(item, array) \
     for (size_t index_##item = 0, go_##item = 1; go_##item && index_##item < json_array_size(array); index_##item++) \

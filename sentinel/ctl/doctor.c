@@ -94,7 +94,9 @@ static void compare_setting(const json_t *group, struct remote **members, size_t
     }
     buffer_add_byte(&text, '.');
     find("warning", "drift", group, remotes->name.text, buffer_text(&text),
-         memory_format("picketctl set %s %s %s", word_of(text_at(group, "name")), name, word_of(commonest)));
+         memory_format("picketctl set %s %s %s",
+                       word_of(text_at(group, text_at(group, "cluster")[0] ? "cluster" : "name")), name,
+                       word_of(commonest)));
 }
 
 static void compare_views(const json_t *group)

@@ -1,3 +1,4 @@
+#include "sentinel/ctl/cluster.h"
 #include "sentinel/ctl/fleet.h"
 #include "sentinel/ctl/history.h"
 #include "sentinel/ctl/print.h"
@@ -78,26 +79,24 @@ static void explain_future(const json_t *group)
             print_verdict(node, text_is(node, "address", target), "first");
     }
     if (eligible > 1)
-        say_after(PLAIN, "  ",
-                  "Among eligible replicas the lowest priority wins, then the highest offset at the time, "
-                  "then the preferred zone, then the lowest run id.");
+        say_after(PLAIN, "  ", "Among eligible replicas the %s, then the preferred zone, then the lowest run id.",
+                  text_at(group, "cluster")[0] ? "highest offset at the time wins, then the lowest priority"
+                                               : "lowest priority wins, then the highest offset at the time");
 }
 
-enum status run_explain(void)
+static void explain_group(json_t *group, const json_t *incidents)
 {
-    const char *name = options.words[0];
-    fleet_find(name);
-    json_t *last = NULL, *incidents = fleet_incidents(name, INCIDENTS_SEARCHED);
+    json_t *last = NULL;
     FOR_EACH_JSON (incident, incidents)
-        if (text_is(incident, "result", "switched") &&
+        if (text_is(incident, "result", "switched") && text_is(incident, "group", text_at(group, "name")) &&
             (!last || number_at(incident, "epoch") > number_at(last, "epoch")))
             last = incident;
-    fleet_report("explain", "summary", name, 0);
-    fleet_summarise_stock(name);
-    json_t *group = json_array_get(json_object_get(remotes->report, "groups"), 0);
     json_object_set(group, "last_incident", last ? last : json_null());
     bool disputed = json_array_size(note_disagreements(group)) > 0;
-    fleet_print_json(remotes->report);
+    if (text_at(group, "cluster")[0]) {
+        say_after(BOLD, "Shard ", "%s, with slots %s", text_at(group, "name"), slots_phrase(group).text);
+        blank_line();
+    }
     explain_past(last);
     blank_line();
     explain_present(group);
@@ -106,5 +105,21 @@ enum status run_explain(void)
     if (disputed)
         blank_line();
     print_disagreements(group);
+}
+
+enum status run_explain(void)
+{
+    const char *name = options.words[0];
+    fleet_find(name);
+    const json_t *incidents = fleet_incidents(name, INCIDENTS_SEARCHED);
+    fleet_report("explain", "summary", name, 0);
+    fleet_summarise_stock(name);
+    print_clusters(remotes->report);
+    FOR_EACH_JSON (group, json_object_get(remotes->report, "groups")) {
+        if (index_group > 0)
+            blank_line();
+        explain_group(group, incidents);
+    }
+    fleet_print_json(remotes->report);
     return fleet_name_the_missing(true);
 }

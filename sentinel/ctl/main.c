@@ -76,6 +76,8 @@ static const struct verb verbs[] = {
      "Stop them first, or they are found again. The start of a member's id is enough.", "forget main 10.0.2.7:6379"},
     {"doctor", run_doctor, 0, 1, 0, "[<group>]", "Find what will hurt later, and print the fix.",
      "Exits with 1 if there is a problem or a warning. A note is only to be known.", "doctor"},
+    {"locate", run_locate, 2, 2, 0, "<cluster> <key>", "Give a key's slot, shard and node in a Redis Cluster.",
+     "If the key has a hash tag, such as {user1}, only the tag counts.", "locate cache user:1000"},
     {"salvage", run_salvage, 0, 2, FLAG_OUTPUT, "[list | show <file> | fetch <file> [-o <path>]]",
      "List, show or fetch the writes saved from deposed primaries.",
      "A file is found on whichever member has it. fetch never overwrites.\n\n"

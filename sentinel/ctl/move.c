@@ -3,6 +3,7 @@
 #include "sentinel/ctl/fleet.h"
 #include "sentinel/ctl/history.h"
 #include "sentinel/ctl/print.h"
+#include "sentinel/ctl/status.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -13,9 +14,15 @@ enum {
     LONGEST_REPOINT_MS = 15000,
 };
 
+/* A cluster's name stands for all its shards. */
+static bool names_cluster(void)
+{
+    return options.word_count == 1 && remotes && json_array_size(json_object_get(remotes->report, "clusters")) > 0;
+}
+
 static bool moves_all(void)
 {
-    return options.flags & FLAG_ALL;
+    return options.flags & FLAG_ALL || names_cluster();
 }
 
 static const char *name_of(const json_t *move)
@@ -285,8 +292,15 @@ enum status run_switchover(void)
         check_zone(groups, options.from);
     if (to_zone)
         check_zone(groups, options.to);
+    if (names_cluster() && !options.to && !options.from)
+        fail(STATUS_USAGE, "%s is a cluster: name one of its shards, or give --to <address|zone> or --from <zone>",
+             options.words[0]);
+    bool seeks_shard = names_cluster() && options.to && !to_zone;
     FOR_EACH_JSON (group, groups)
-        json_array_append_new(moves, plan_move(group, options.to ? options.to : ""));
+        if (!seeks_shard || node_at(group, address_format(target.host, target.port).text))
+            json_array_append_new(moves, plan_move(group, options.to ? options.to : ""));
+    if (seeks_shard && json_array_size(moves) == 0)
+        fail(STATUS_UNKNOWN, "no shard of %s has the node %s", options.words[0], options.to);
     return run_moves(moves);
 }
 

@@ -1,5 +1,6 @@
 #include "sentinel/ctl/status.h"
 
+#include "sentinel/ctl/cluster.h"
 #include "sentinel/ctl/fleet.h"
 #include "sentinel/ctl/print.h"
 
@@ -113,6 +114,8 @@ static void print_prospect(const json_t *group)
     struct phrase votes;
     text_format(votes.text, sizeof votes.text, "%" PRId64 " of %" PRId64 " members can vote, and it takes %" PRId64,
                 number_at(failover, "voters_at_hand"), number_at(group, "voters"), number_at(failover, "votes_needed"));
+    if (text_at(group, "cluster")[0])
+        say_after(PLAIN, "Slots:     ", "%s.", slots_phrase(group).text);
     if (true_at(group, "down"))
         say_after(BAD, "Down:      ", "for %s: %s.", duration_phrase(number_at(doubt, "for_ms")).text,
                   text_at(doubt, "reason"));
@@ -221,6 +224,7 @@ enum status run_status(void)
         note_disagreements(group);
         all_ok &= strcmp(health_of(group), "ok") == 0;
     }
+    all_ok &= print_clusters(remotes->report);
     if (options.json)
         fleet_print_json(remotes->report);
     else if (json_array_size(groups) == 1)

@@ -49,10 +49,67 @@ static void examine_rights(const struct examination *exam, const struct node *no
              SAY("Upgrade it to Redis 6.2 or later, or to Valkey."));
 }
 
+static void examine_shard_node(const struct examination *exam, const struct node *node)
+{
+    if (node->sdown_ms && node != exam->group->primary)
+        find(exam, "warning", "replica-down", node, SAY("The replica is down."),
+             SAY("Start it, or if it is gone for good, on every other node: CLUSTER FORGET %s", node->cluster_id));
+}
+
+static void examine_placement(const struct examination *exam)
+{
+    const struct group *group = exam->group;
+    const char *zone = node_zone(group->primary);
+    bool one_host = true, one_zone = zone != NULL;
+    FOR_EACH (node, group->nodes) {
+        one_host &= strcmp(node->link.ip, group->primary->link.ip) == 0;
+        one_zone &= node_is_in_zone(node, zone);
+    }
+    if (!group->nodes->next)
+        return;
+    if (one_host)
+        find(exam, "warning", "one-host", NULL,
+             SAY("All the shard's nodes are on one host, %s.", group->primary->link.ip),
+             SAY("On a node of another host: CLUSTER REPLICATE %s", group->primary->cluster_id));
+    if (one_zone)
+        find(exam, "warning", "one-zone", NULL, SAY("All the shard's nodes are in one zone, %s.", zone),
+             SAY("On a node of another zone: CLUSTER REPLICATE %s", group->primary->cluster_id));
+}
+
+static void examine_cluster(json_t *findings, const struct group *group)
+{
+    struct buffer word = {0};
+    words_quote(&word, slice_of(group->name));
+    const struct examination exam = {findings, group, buffer_text(&word)};
+    const struct cluster *cluster = group->cluster;
+    if (!cluster->read_ms)
+        find(&exam, "problem", "no-topology", group->primary, SAY("No node has given the cluster's topology."),
+             SAY("Check the address and the password, that it has cluster-enabled yes, and that the supervisor's user "
+                 "has +cluster|nodes."));
+    else if (cluster->unassigned_slots)
+        find(&exam, "problem", "slots-unassigned", NULL, SAY("%d slots have no primary.", cluster->unassigned_slots),
+             SAY("redis-cli --cluster fix <any node>"));
+    if (cluster->read_ms && group->settings.cluster_failover != CLUSTER_FAILOVER_OBSERVE &&
+        group->settings.down_after_ms >= cluster->node_timeout_ms)
+        find(&exam, "note", "node-timeout", NULL,
+             SAY("down-after is not below cluster-node-timeout, %" PRId64
+                 " ms, so only a crash is handled sooner than the cluster would.",
+                 cluster->node_timeout_ms),
+             SAY("picketctl set %s down-after-milliseconds %" PRId64, exam.word, cluster->node_timeout_ms / 3 + 1));
+    buffer_free(&word);
+}
+
 static void examine_node(const struct examination *exam, const struct node *node)
 {
     const struct node_info *info = &node->info;
     examine_rights(exam, node);
+    if (exam->group->shard) {
+        examine_shard_node(exam, node);
+        return;
+    }
+    if (info->cluster_enabled)
+        find(exam, "problem", "cluster-node", node, SAY("It is a node of a Redis Cluster, and is never reconfigured."),
+             SAY("In sentinel.conf, replace the group's \"sentinel monitor\" with \"sentinel monitor-cluster\"."));
     if (node->sdown_ms && node != exam->group->primary)
         find(exam, "warning", "replica-down", node, SAY("The replica is down."),
              SAY("Start it, or if it is gone for good: picketctl forget %s %s", exam->word,
@@ -108,7 +165,9 @@ static void examine_zones(const struct examination *exam)
     else if (!preferred && group->settings.failback == FAILBACK_AUTO)
         find(exam, "warning", "preferred-zone", NULL, SAY("Failback is automatic, but no zone is preferred."),
              SAY("picketctl set %s preferred-zone <zone>", exam->word));
-    if (spans && group->primary->info.min_replicas_good < 0)
+    if (group->shard)
+        examine_placement(exam);
+    else if (spans && group->primary->info.min_replicas_good < 0)
         find(exam, "note", "partition", NULL,
              SAY("If its zone is cut off, the primary goes on taking writes. They are salvaged to a file afterwards."),
              SAY("To have it stop instead, on every node: min-replicas-to-write 1, and min-replicas-max-lag below "
@@ -158,14 +217,17 @@ static json_t *shared_settings(const struct group *group)
 static json_t *examine_group(const struct group *group, void *findings)
 {
     struct buffer word = {0};
-    words_quote(&word, slice_of(group->name));
+    words_quote(&word, slice_of(group_owner(group)->name));
     struct examination exam = {findings, group, buffer_text(&word)};
     struct prospect prospect;
     prospect_of_failover(&prospect, group);
     if (group->doubt.cause)
         find(&exam, "problem", "down", NULL, SAY("The primary is down: %s.", cause_describe(group->doubt.cause)),
              SAY("picketctl explain %s", exam.word));
-    if (!prospect.target)
+    if (group->shard && !group->nodes->next)
+        find(&exam, "problem", "no-replica", NULL, SAY("The shard has no replica."),
+             SAY("On an empty node of the cluster: CLUSTER REPLICATE %s", group->primary->cluster_id));
+    else if (!prospect.target)
         find(&exam, "problem", "no-replica", NULL, SAY("No replica could be promoted."),
              SAY("Add a replica, or see what is wrong with each: picketctl explain %s", exam.word));
     if (group_is_held(group))
@@ -238,6 +300,10 @@ void fill_doctor(json_t *report, const struct report_sources *sources, const str
     json_t *findings = json_array();
     if (!query->cursor)
         examine_supervisor(&(struct examination){findings, NULL, ""}, sources);
+    const struct group *group = query->cursor ? NULL : query->group ? query->group : sources->supervisor->groups;
+    for (; group; group = query->group ? NULL : group->by_name.next)
+        if (group->cluster)
+            examine_cluster(findings, group);
     json_object_set_new(report, "findings", findings);
     page_groups(report, sources, query, examine_group, findings);
 }

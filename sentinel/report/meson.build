@@ -1,6 +1,7 @@
 report_deps = [conf_dep, notify_dep, probe_dep]
 report_lib = static_library('report',
   files(
+    'clusters.c',
     'findings.c',
     'reports.c',
     'salvage.c',

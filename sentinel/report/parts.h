@@ -19,5 +19,13 @@ void page_groups(json_t *report, const struct report_sources *sources, const str
 json_t *group_summary(const struct group *group, const struct prospect *prospect);
 json_t *group_explanation(const struct group *group);
 
+/* clusters.c */
+
+/* The query's cluster, or all of them; empty after the first page. */
+json_t *describe_clusters(const struct report_sources *sources, const struct report_query *query);
+
+/* Adds what a shard has and a group lacks. */
+void describe_shard(json_t *json, const struct group *group);
+
 /* findings.c */
 void fill_doctor(json_t *report, const struct report_sources *sources, const struct report_query *query);

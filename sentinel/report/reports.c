@@ -19,17 +19,25 @@ static size_t page_size(const struct report_query *query)
     return query->limit > 0 && query->limit < MAX_REPORT_PAGE ? (size_t)query->limit : MAX_REPORT_PAGE;
 }
 
+static const struct group *next_group(const struct report_query *query, const struct group *group)
+{
+    return !query->group ? group->by_name.next : query->group->cluster ? group->shard->next : NULL;
+}
+
 /* Groups are in the order of their serials, so a cursor stays good while groups come and go. */
 void page_groups(json_t *report, const struct report_sources *sources, const struct report_query *query,
                  json_t *(*describe)(const struct group *group, void *context), void *context)
 {
     json_t *groups = json_array();
-    const struct group *group =
-        query->group ? query->group : supervisor_group_from(sources->supervisor, query->cursor > 0 ? query->cursor : 0);
-    for (; group && json_array_size(groups) < page_size(query); group = query->group ? NULL : group->by_name.next)
-        if ((int64_t)group->serial >= query->cursor)
+    const struct group *group = query->group && query->group->cluster ? query->group->cluster->shards
+                                : query->group
+                                    ? query->group
+                                    : supervisor_group_from(sources->supervisor, query->cursor > 0 ? query->cursor : 0);
+    for (; group && json_array_size(groups) < page_size(query); group = next_group(query, group))
+        if ((int64_t)group->serial >= query->cursor && !group->cluster)
             json_array_append_new(groups, describe(group, context));
     json_object_set_new(report, "groups", groups);
+    json_object_set_new(report, "clusters", describe_clusters(sources, query));
     json_object_set_new(report, "next", group ? json_integer((json_int_t)group->serial) : json_null());
 }
 
@@ -89,8 +97,7 @@ static void fill_members(json_t *report, const struct report_sources *sources, c
 static void fill_history(json_t *report, const struct report_sources *sources, const struct report_query *query)
 {
     bool more;
-    json_t *incidents = history_read(sources->history, query->group ? query->group->name : NULL, query->cursor,
-                                     page_size(query), &more);
+    json_t *incidents = history_read(sources->history, query->group, query->cursor, page_size(query), &more);
     json_t *last = json_array_get(incidents, json_array_size(incidents) - 1);
     json_object_set_new(report, "incidents", incidents);
     json_object_set(report, "next", more ? json_object_get(last, "id") : json_null());

@@ -110,7 +110,7 @@ static json_t *list_problems(const struct group *group, const struct prospect *p
     json_t *problems = json_array();
     if (group->doubt.cause)
         add_problem(problems, "%s", cause_describe(group->doubt.cause));
-    if (prospect->obstacle)
+    if (prospect_is_at_risk(prospect, group))
         add_problem(problems, "no failover: %s", obstacle_describe(prospect->obstacle));
     FOR_EACH (node, group->nodes)
         if (!is_ok(node) && (node != group->primary || !group->doubt.cause))
@@ -127,11 +127,14 @@ static json_t *list_problems(const struct group *group, const struct prospect *p
 
 json_t *group_summary(const struct group *group, const struct prospect *prospect)
 {
-    return json_pack("{so so sI sb sb si sI ss}", "name", json_text(group->name), "primary",
-                     node_address(group->primary), "epoch", (json_int_t)group->config_epoch, "down",
-                     group->doubt.cause != CAUSE_NONE, "held", group_is_held(group), "voters",
-                     group_strength(group).voters, "quorum", (json_int_t)group->settings.quorum, "obstacle",
-                     obstacle_name(prospect->obstacle));
+    json_t *json =
+        json_pack("{so so sI sb sb si sI ss}", "name", json_text(group->name), "primary", node_address(group->primary),
+                  "epoch", (json_int_t)group_epoch(group), "down", group->doubt.cause != CAUSE_NONE, "held",
+                  group_is_held(group), "voters", group_strength(group).voters, "quorum",
+                  (json_int_t)group->settings.quorum, "obstacle", obstacle_name(prospect->obstacle));
+    if (group->shard)
+        describe_shard(json, group);
+    return json;
 }
 
 static json_t *describe_doubt(const struct group *group)
@@ -149,11 +152,11 @@ json_t *reports_group(const struct group *group)
     prospect_of_failover(&prospect, group);
     json_t *json = group_summary(group, &prospect);
     json_t *problems = list_problems(group, &prospect);
-    const char *health = group->doubt.cause                   ? "down"
-                         : prospect.obstacle == OBSTACLE_HELD ? "held"
-                         : prospect.obstacle                  ? "at-risk"
-                         : json_array_size(problems)          ? "degraded"
-                                                              : "ok";
+    const char *health = group->doubt.cause                      ? "down"
+                         : prospect.obstacle == OBSTACLE_HELD    ? "held"
+                         : prospect_is_at_risk(&prospect, group) ? "at-risk"
+                         : json_array_size(problems)             ? "degraded"
+                                                                 : "ok";
     json_object_update_new(
         json,
         json_pack("{ss so so? so? ss sI so so ss? so so so}", "health", health, "problems", problems, "zone",

@@ -48,7 +48,7 @@ def test_every_command_has_help_with_an_example_and_is_documented(fleet):
     overview = ctl("--help").out
     names = re.findall(r"^  ([a-z]+)  +[A-Z]", overview, re.M)
     page = (ROOT / "docs/picketctl.md").read_text()
-    assert len(names) == 15 and widest(overview) <= 80
+    assert len(names) == 16 and widest(overview) <= 80
     for name in names:
         text = ctl(name, "--help").out
         assert f"Example:\n  picketctl {name}" in text and "Exit status" in text and widest(text) <= 80

@@ -1,5 +1,6 @@
 """Real data nodes and supervisors on this machine, for the end-to-end tests, the benchmarks and the demo."""
 
+from .cluster import Cluster
 from .ctl import Ctl
 from .events import Event, Subscriber
 from .fleet import NEVER_MS, PICKET, STOCK, WARM_UP_S, Fleet, Programs
@@ -15,7 +16,7 @@ from .webhooks import Delivery, WebhookReceiver
 from .writer import Writer
 
 __all__ = [
-    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Ctl", "Delivery", "Event", "Fleet",
-    "Group", "Host", "Network", "Node", "Ports", "Process", "Programs", "Server", "ShippedDatacenters", "Subscriber",
-    "Supervisor", "WebhookReceiver", "Writer", "holds_for", "wait_for",
+    "NEVER_MS", "PICKET", "STOCK", "TIMEOUT_S", "WARM_UP_S", "Certificates", "Cluster", "Ctl", "Delivery", "Event",
+    "Fleet", "Group", "Host", "Network", "Node", "Ports", "Process", "Programs", "Server", "ShippedDatacenters",
+    "Subscriber", "Supervisor", "WebhookReceiver", "Writer", "holds_for", "wait_for",
 ]

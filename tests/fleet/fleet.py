@@ -85,14 +85,14 @@ class Fleet:
         return process
 
     def node(self, config: Sequence[str] = (), *, replica_of: Optional[Node] = None, password: Optional[str] = None,
-             host: Host = Host(), start: bool = True) -> Node:
+             host: Host = Host(), port: Optional[int] = None, start: bool = True) -> Node:
         lines = list(NODE_DEFAULTS)
         if replica_of:
             lines.append(f"replicaof {replica_of.host.address} {replica_of.port}")
         if password:
             lines += [f'requirepass "{password}"', f'masterauth "{password}"']
-        node = self._adopt(Node(*self._place("node"), self.programs.servers / "redis-server", host, self.ports.take(),
-                                self.tls, [*lines, *config]))
+        node = self._adopt(Node(*self._place("node"), self.programs.servers / "redis-server", host,
+                                port or self.ports.take(), self.tls, [*lines, *config]))
         node.password = password
         if start:
             node.start()

@@ -14,20 +14,25 @@ class Ports:
         self._locks: list[socket.socket] = []
         self._random = random.SystemRandom()
 
-    def take(self) -> int:
-        for _ in PORTS:
-            port = self._random.choice(PORTS)
-            lock = socket.socket(socket.AF_UNIX)
-            try:
-                lock.bind(f"\0picket-port-{port}")
-                with socket.socket() as probe:
-                    probe.bind(("", port))
-            except OSError:
-                lock.close()
-                continue
-            self._locks.append(lock)
-            return port
-        raise RuntimeError(f"no free port in {PORTS}")
+    def take(self, also: int = 0, among: range = PORTS) -> int:
+        """With `also`, the port so much higher is held too."""
+        for _ in among:
+            port = self._random.choice(among)
+            if self._hold(port) and (not also or self._hold(port + also)):
+                return port
+        raise RuntimeError(f"no free port in {among}")
+
+    def _hold(self, port: int) -> bool:
+        lock = socket.socket(socket.AF_UNIX)
+        try:
+            lock.bind(f"\0picket-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("", port))
+        except OSError:
+            lock.close()
+            return False
+        self._locks.append(lock)
+        return True
 
     def close(self) -> None:
         while self._locks:

@@ -10,6 +10,7 @@ fuzzers = {
   'request': [base_dep],
   'state': [workplace_dep],
   'stream': [probe_dep],
+  'topology': [probe_dep],
 }
 
 foreach name, needs : fuzzers

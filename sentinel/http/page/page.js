@@ -3,6 +3,7 @@
 const GROUPS_AT_ONCE = 20;
 const INCIDENTS_AT_ONCE = 8;
 const MOST_PICKETS = 1000;
+const SLOTS = 16384;
 const TIMEOUT_MS = 15000;
 
 // The worst first.
@@ -13,7 +14,7 @@ const HEALTH = {
 const RESULTS = {
   switched: ["good", "Switched"], down: ["bad", "Primary down"], election: ["idle", "Election"],
   recovered: ["good", "Recovered"], aborted: ["warn", "Called off"], repair: ["warn", "Repair"],
-  interrupted: ["idle", "Interrupted"],
+  interrupted: ["idle", "Interrupted"], uncovered: ["bad", "Slots not served"], covered: ["good", "Served again"],
 };
 const LOSSES = {
   none: "No write was lost.", salvaged: "Writes that only the old primary held were saved to a file.",
@@ -27,10 +28,11 @@ const STEPS = {
   "+switch-master": ["good", "New primary announced"], "+slave-reconf-done": ["", "Replica repointed"],
   "+failover-end": ["good"], "+failover-blocked": ["bad", "Blocked"], "+no-majority": ["bad", "No majority"],
   "+fenced": ["warn", "Fenced"], "+diverged": ["warn", "Writes salvaged"], "+salvage-failed": ["bad", "Salvage failed"],
-  "+refused": ["warn", "Refused"],
+  "+refused": ["warn", "Refused"], "+cluster-failover": ["", "Ordered"],
+  "+slots-uncovered": ["bad"], "-slots-uncovered": ["good"],
 };
 
-const view = {groups: [], incidents: [], olderIncidents: false, groupLimit: GROUPS_AT_ONCE,
+const view = {groups: [], clusters: [], incidents: [], olderIncidents: false, groupLimit: GROUPS_AT_ONCE,
   incidentLimit: INCIDENTS_AT_ONCE, chosen: null, updated: null};
 const $ = id => document.getElementById(id);
 
@@ -130,7 +132,8 @@ function outlook({failover, voters, step}) {
 function groupCard(group) {
   const [tone, label] = health(group);
   return make("article", `card group ${tone}`,
-    make("div", "title", make("h3", "", group.name), make("span", "quiet", `epoch ${group.epoch}`),
+    make("div", "title", make("h3", "", group.name),
+      make("span", "quiet", `${group.cluster ? `${count(group.slot_count, "slot")} · ` : ""}epoch ${group.epoch}`),
       make("span", "state pill", label)),
     make("ul", "problems", group.problems.map(problem => make("li", "", problem))),
     topology(group), outlook(group));
@@ -158,6 +161,7 @@ function verdict(groups) {
   const down = groups.filter(group => group.health === "down").length;
   const unwell = groups.filter(group => group.health !== "ok").length;
   if (down) return `${count(down, "group")} ${down === 1 ? "has" : "have"} no primary`;
+  if (view.clusters.some(cluster => cluster.uncovered_slots)) return "A cluster does not serve all its slots";
   if (unwell) return `${count(unwell, "group")} need${unwell === 1 ? "s" : ""} attention`;
   return groups.length > 1 ? `All ${count(groups.length, "group")} are healthy`
     : groups.length ? "The group is healthy" : "No group is watched";
@@ -194,6 +198,8 @@ function showOverview(supervisor, webhooks) {
   draw($("notices"), [
     supervisor.observing && "This supervisor only observes: it neither votes nor acts.",
     supervisor.tilt && "This supervisor stalled, and waits for fresh answers.",
+    ...view.clusters.map(each => each.uncovered_slots &&
+      `Cluster ${each.name} does not serve ${each.uncovered_slots.toLocaleString("en")} of ${count(SLOTS, "slot")}.`),
     ...webhooks.map(each => each.failing && `Webhook ${each.name} is failing: ${each.last_error}`),
   ].filter(Boolean), text => make("li", "", text));
   $("fence").classList.toggle("dense", view.groups.length > 120);
@@ -263,6 +269,7 @@ async function read() {
   const rank = group => Object.keys(HEALTH).indexOf(group.health);
   const names = new Intl.Collator([], {numeric: true});
   view.groups = status.groups.sort((a, b) => rank(a) - rank(b) || names.compare(a.name, b.name));
+  view.clusters = status.clusters;
   const history = await readHistory();
   Object.assign(view, {incidents: history.incidents, olderIncidents: history.next !== null, updated: Date.now()});
   showOverview(status.supervisor, webhooks);
