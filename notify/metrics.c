@@ -365,7 +365,7 @@ static void write_group(struct sheet *sheet, const struct group *group)
     const struct metric *metric = sheet->metric;
     if (group->cluster) {
         if (metric->of_cluster)
-            sample(sheet, "cluster", group->name, metric->of_cluster(group));
+            sample(sheet, "group", group->name, metric->of_cluster(group));
         return;
     }
     if (metric->write_group)

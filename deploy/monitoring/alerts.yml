@@ -14,6 +14,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Too few supervisors can vote for {{ $labels.group }} to fail over."
+      - alert: PicketSlotsUncovered
+        expr: avg by (job, group) (picket_cluster_uncovered_slots > bool 0) >= 0.5
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "The cluster {{ $labels.group }} does not serve all its slots. picketctl explain says why."
       - alert: PicketDisagreement
         expr: count by (job, group) (count by (job, group, node) (picket_group_primary_info)) > 1
         for: 1m

@@ -12,10 +12,10 @@ from typing import Optional
 
 from fleet import PICKET, STOCK
 
-from . import bed, failover, safety, shapes
+from . import bed, cluster, failover, safety, shapes
 from .row import PATIENCE_S, Row, Unfinished
 
-ROWS = {row.name: row for row in [*failover.ROWS, *safety.ROWS, *shapes.ROWS]}
+ROWS = {row.name: row for row in [*failover.ROWS, *safety.ROWS, *shapes.ROWS, *cluster.ROWS]}
 
 COLUMNS = ["Case", "Stock median", "Stock p99", "Picket median", "Picket p99", "Ratio", "Target"]
 WIDTHS = [max(len(row.title) for row in ROWS.values()), 13, 13, 13, 13, 7, 18]

@@ -27,6 +27,21 @@ tests:
         eval_time: 11m
         exp_samples: []
 
+  - name: Slots are not served when half of the supervisors say so
+    interval: 1m
+    input_series:
+      - {series: 'picket_cluster_uncovered_slots{job="p", instance="a", group="c"}', values: 16384x10}
+      - {series: 'picket_cluster_uncovered_slots{job="p", instance="b", group="c"}', values: 0x4 1x5}
+      - {series: 'picket_cluster_uncovered_slots{job="p", instance="c", group="c"}', values: 0x10}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {value: 1, labels: '{alertname="PicketSlotsUncovered", group="c"}'}
+
   - name: The majority is lost only when no supervisor has one
     interval: 1m
     input_series:

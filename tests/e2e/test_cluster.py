@@ -106,7 +106,7 @@ def test_with_most_primaries_lost_force_says_why_not_and_takeover_serves_every_s
         assert "too few of the cluster's primaries" in events.wait("+failover-blocked", f" {old.port} ").message
     events.wait("+slots-uncovered", f"10922 of {SLOTS}")
     receiver.wait("slots.uncovered")
-    assert web.metric("picket_cluster_uncovered_slots", cluster="cache") == [10922]
+    assert web.metric("picket_cluster_uncovered_slots", group="cache") == [10922]
     assert web.metric("picket_group_failover_obstacle", obstacle="no-primaries") == [1, 1, 1]
     assert web.report("status")["clusters"][0]["uncovered_slots"] == 10922
     assert "too few of the cluster's primaries" in ctl("explain", cluster).out
