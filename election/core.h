@@ -311,6 +311,9 @@ void fence_in_advance(struct node *node);
 /* It holds writes that the primary lacks, or may. */
 bool fence_must_salvage(const struct node *node);
 
+/* It must pass fence_advance before it follows another. A primary always must: it may take a write at any moment. */
+bool fence_is_needed(const struct node *node);
+
 /* Keeps writes to a second primary paused, while it is not our turn to deal with it. */
 void fence_hold(struct node *node);
 

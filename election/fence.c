@@ -35,6 +35,11 @@ bool fence_must_salvage(const struct node *node)
            ((info->role == ROLE_PRIMARY || node_is_parked(node)) && !info->backlog_active && info->keys > 0);
 }
 
+bool fence_is_needed(const struct node *node)
+{
+    return node->info.role != ROLE_REPLICA || node->fence >= FENCE_CLEARED || fence_must_salvage(node);
+}
+
 static bool is_paused(const struct node *node)
 {
     return node->paused_until_ms > group_now(node->group);

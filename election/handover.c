@@ -125,8 +125,7 @@ static void promote_donor(struct group *group)
 static void point_at_donor(struct group *group, struct node *node)
 {
     const struct failover *failover = &group->failover;
-    bool salvages =
-        node == failover->target && failover->last_resort && (node->fence >= FENCE_CLEARED || fence_must_salvage(node));
+    bool salvages = node == failover->target && failover->last_resort && fence_is_needed(node);
     if (salvages && !fence_advance(node))
         return;
     struct address donor = link_announced(group->supervisor, &failover->source->link);

@@ -133,8 +133,7 @@ static void mend(struct node *node)
     }
     if (!was_read_since_switch(node) || !primary_is_ready)
         return;
-    if ((node->info.role == ROLE_REPLICA && node->fence < FENCE_CLEARED && !fence_must_salvage(node)) ||
-        fence_advance(node))
+    if (!fence_is_needed(node) || fence_advance(node))
         repoint(node);
 }
 
