@@ -18,22 +18,23 @@ void epoch_raise(struct supervisor *supervisor, int64_t epoch)
     save_request(supervisor, NULL);
 }
 
-static void say_hello(struct group *group, struct link *link, int64_t *said_ms)
+/* False if none is due. */
+static bool say_hello(struct group *group, struct link *link, int64_t *said_ms)
 {
     struct supervisor *supervisor = group->supervisor;
     const struct supervisor_options *options = &supervisor->options;
-    if (link->state != LINK_UP)
-        return;
-    if (group_due(group, next_beat(*said_ms, options->periods.publish_ms, group_phase_ms(group)))) {
-        *said_ms = supervisor->now_ms;
-        const struct link *primary = &group->primary->link;
-        char *text = memory_format("%s,%d,%s,%" PRId64 ",%s,%s,%d,%" PRId64,
-                                   options->announce_host[0] ? options->announce_host : link->local_ip,
-                                   options->announce_port, options->id, supervisor->current_epoch, group->name,
-                                   link_host(supervisor, primary), primary->address.port, group->config_epoch);
-        effect_add(supervisor, EFFECT_PUBLISH, link)->text = effect_keep(supervisor, text);
-        group_due(group, next_beat(*said_ms, options->periods.publish_ms, group_phase_ms(group)));
-    }
+    if (link->state != LINK_UP ||
+        !group_due(group, next_beat(*said_ms, options->periods.publish_ms, group_phase_ms(group))))
+        return false;
+    *said_ms = supervisor->now_ms;
+    const struct link *primary = &group->primary->link;
+    char *text = memory_format("%s,%d,%s,%" PRId64 ",%s,%s,%d,%" PRId64,
+                               options->announce_host[0] ? options->announce_host : link->local_ip,
+                               options->announce_port, options->id, supervisor->current_epoch, group->name,
+                               link_host(supervisor, primary), primary->address.port, group->config_epoch);
+    effect_add(supervisor, EFFECT_PUBLISH, link)->text = effect_keep(supervisor, text);
+    group_due(group, next_beat(*said_ms, options->periods.publish_ms, group_phase_ms(group)));
+    return true;
 }
 
 /* A server with another history may be another fleet's, where a group has the same name. */
@@ -52,7 +53,9 @@ void gossip_advance(struct group *group)
     if (group->supervisor->options.observe || group->shard)
         return;
     FOR_EACH (member, group->members)
-        say_hello(group, &member->peer->link, &member->hello_ms);
+        if (say_hello(group, &member->peer->link, &member->hello_ms) && member->peer->picket &&
+            group->doubt.run_id_guessed)
+            note_ask_for_switch(group, member);
     FOR_EACH (node, group->nodes)
         if ((node_is_current(node) || node->info_refused) && !node->forgotten && !may_be_foreign(node))
             say_hello(group, &node->link, &node->hello_ms);

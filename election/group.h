@@ -156,7 +156,7 @@ struct group {
     struct lineage lineage;
     char trusted_run_id[ID_SIZE];
     struct outcome last; /* announced_ms is 0 before the first */
-    struct outcome told; /* what a leader's note says of the switch that its hello will bring */
+    struct outcome told; /* what the last leader's note says of its switch, which may be yet to come */
     uint64_t switch_stamp;
     int64_t hold_until_ms;
     int64_t failback_ms; /* the last automatic failback that was tried */

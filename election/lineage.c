@@ -15,7 +15,7 @@ enum {
     MAX_STRETCHES = MAX_FORKS + 2
 };
 
-static struct fork *fork_of(const struct lineage *lineage, const char *child)
+const struct fork *lineage_fork_of(const struct lineage *lineage, const char *child)
 {
     for (size_t i = 0; i < lineage->fork_count; i++)
         if (strcmp(lineage->forks[i].child, child) == 0)
@@ -23,14 +23,9 @@ static struct fork *fork_of(const struct lineage *lineage, const char *child)
     return NULL;
 }
 
-bool lineage_knows(const struct lineage *lineage, const char *child)
-{
-    return fork_of(lineage, child) != NULL;
-}
-
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset)
 {
-    if (!parent[0] || !child[0] || offset < 0 || strcmp(parent, child) == 0 || fork_of(lineage, child))
+    if (!parent[0] || !child[0] || offset < 0 || strcmp(parent, child) == 0 || lineage_fork_of(lineage, child))
         return false;
     if (lineage->fork_count >= MAX_FORKS)
         memmove(lineage->forks, lineage->forks + 1, --lineage->fork_count * sizeof(struct fork));
@@ -44,7 +39,8 @@ bool lineage_add(struct lineage *lineage, const char *parent, const char *child,
 
 static size_t walk_back(const struct lineage *lineage, struct stretch line[MAX_STRETCHES], size_t count)
 {
-    for (const struct fork *fork; count < MAX_STRETCHES && (fork = fork_of(lineage, line[count - 1].id)); count++) {
+    for (const struct fork *fork; count < MAX_STRETCHES && (fork = lineage_fork_of(lineage, line[count - 1].id));
+         count++) {
         int64_t limit = line[count - 1].limit;
         line[count] = (struct stretch){fork->parent, fork->offset < limit ? fork->offset : limit};
     }
@@ -57,7 +53,7 @@ static size_t walk_node(const struct lineage *lineage, const struct node_info *i
 {
     size_t count = 0;
     line[count++] = (struct stretch){info->history, info->offset};
-    if (info->parent_history[0] && info->fork_offset >= 0 && !fork_of(lineage, info->history))
+    if (info->parent_history[0] && info->fork_offset >= 0 && !lineage_fork_of(lineage, info->history))
         line[count++] = (struct stretch){info->parent_history, info->fork_offset};
     return walk_back(lineage, line, count);
 }

@@ -34,8 +34,8 @@ struct kin {
 
 /* Returns whether the fork is new. The oldest one makes room. */
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset);
-/* Whether the fork that began this id is remembered. */
-bool lineage_knows(const struct lineage *lineage, const char *child);
+/* The fork that began this id, or null if it is not remembered. */
+const struct fork *lineage_fork_of(const struct lineage *lineage, const char *child);
 struct kin lineage_relate(const struct lineage *lineage, const char *tip, const struct node_info *info);
 void lineage_copy(struct lineage *to, const struct lineage *from);
 void lineage_free(struct lineage *lineage);

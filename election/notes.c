@@ -29,15 +29,18 @@ int group_turn(const struct group *group)
     return turn;
 }
 
+static const char *format_fork(char text[MAX_NOTE], const char *parent, const char *child, int64_t offset)
+{
+    return text_format(text, MAX_NOTE, "%s %s %" PRId64, parent, child, offset);
+}
+
 void note_fork(struct group *group, const struct node_info *info)
 {
     if (lineage_add(&group->lineage, info->parent_history, info->history, info->fork_offset))
         save_request(group->supervisor, group);
     char text[MAX_NOTE];
     if (info->parent_history[0])
-        note_send(
-            group, "fork",
-            text_format(text, sizeof text, "%s %s %" PRId64, info->parent_history, info->history, info->fork_offset));
+        note_send(group, "fork", format_fork(text, info->parent_history, info->history, info->fork_offset));
 }
 
 static void read_fork(struct group *group, struct slice text)
@@ -48,17 +51,41 @@ static void read_fork(struct group *group, struct slice text)
         lineage_add(&group->lineage, fork.parent, fork.child, fork.offset);
 }
 
+static const char *format_switch(char text[MAX_NOTE], const struct group *group)
+{
+    const struct outcome *told = &group->told;
+    return text_format(text, MAX_NOTE, "%" PRId64 " %s %d %d %" PRId64 " %s %s %d %s", told->epoch,
+                       cause_name(told->cause), told->votes, told->votes_needed, group_now(group) - told->began_ms,
+                       told->run_id, told->history, told->handed_over, told->leader);
+}
+
 void note_switch(struct group *group, const struct outcome *outcome)
 {
     char text[MAX_NOTE];
-    note_send(group, "switch",
-              text_format(text, sizeof text, "%" PRId64 " %s %d %d %" PRId64 " %s %s %d", outcome->epoch,
-                          cause_name(outcome->cause), outcome->votes, outcome->votes_needed,
-                          group_now(group) - outcome->began_ms, outcome->run_id, outcome->history,
-                          outcome->handed_over));
+    group->told = *outcome;
+    note_send(group, "switch", format_switch(text, group));
 }
 
-static void read_switch(struct group *group, const char *sender, struct slice text)
+void note_ask_for_switch(struct group *group, struct member *member)
+{
+    char text[MAX_NOTE];
+    note_send_to(group, member, "repeat", slice_of(text_format(text, sizeof text, "%" PRId64, group->config_epoch)));
+}
+
+static void repeat_switch(struct group *group, struct member *member, struct slice wanted)
+{
+    int64_t epoch;
+    if (!count_parse(wanted, MAX_EPOCH, &epoch) || epoch != group->told.epoch || !group->told.run_id[0] ||
+        member->peer->link.state != LINK_UP || group->supervisor->options.observe)
+        return;
+    char text[MAX_NOTE];
+    const struct fork *fork = lineage_fork_of(&group->lineage, group->told.history);
+    if (fork)
+        note_send_to(group, member, "fork", slice_of(format_fork(text, fork->parent, fork->child, fork->offset)));
+    note_send_to(group, member, "switch", slice_of(format_switch(text, group)));
+}
+
+static void read_switch(struct group *group, struct slice text)
 {
     struct outcome told = {0};
     int64_t votes, needed, age_ms;
@@ -77,7 +104,7 @@ static void read_switch(struct group *group, const char *sender, struct slice te
     told.votes = (int)votes;
     told.votes_needed = (int)needed;
     told.began_ms = group_now(group) - age_ms;
-    TEXT_SET(told.leader, sender);
+    id_parse(slice_cut(&text, ' '), told.leader);
     group->told = told;
     if (group->shard)
         shard_look_again(group);
@@ -114,7 +141,9 @@ bool note_receive(struct supervisor *supervisor, struct slice message)
     if (slice_equals(kind, "fork"))
         read_fork(group, text);
     else if (slice_equals(kind, "switch"))
-        read_switch(group, sender, text);
+        read_switch(group, text);
+    else if (slice_equals(kind, "repeat"))
+        repeat_switch(group, member, text);
     else if (slice_equals(kind, "members"))
         roster_receive(group, member, text);
     else if (text.length <= MAX_NOTE)

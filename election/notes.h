@@ -8,7 +8,7 @@ enum {
 };
 
 /* Sends to every Picket member that is connected now, where it comes out as EFFECT_NOTE. The kind is one word other
- * than the core's own (fork, switch, members). The text is printable words, none of them "@". */
+ * than the core's own (fork, switch, repeat, members). The text is printable words, none of them "@". */
 void supervisor_send_note(struct group *group, const char *kind, const char *text, int64_t now_ms);
 
 /* How many Picket members that seem alive come before this supervisor in the fixed order. */
@@ -27,3 +27,7 @@ void note_fork(struct group *group, const struct node_info *info);
 
 /* Tells why we are about to announce a new primary. */
 void note_switch(struct group *group, const struct outcome *outcome);
+
+/* Asks for the leader's notes on our newest switch. Without them a replica that has had a full sync from the new
+ * primary looks foreign, and would be passed over if that primary failed before we had read it. */
+void note_ask_for_switch(struct group *group, struct member *member);

@@ -49,6 +49,7 @@ void succession_identify(struct group *group, const struct outcome *told)
         TEXT_SET(group->lineage.current, told->history);
     }
     save_request(group->supervisor, group);
+    group_touch(group);
 }
 
 static void announce_switch(struct group *group)

@@ -105,6 +105,49 @@ START_TEST(what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped)
     ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
 }
 
+START_TEST(an_empty_last_resort_is_paused_before_it_is_wiped)
+{
+    struct plan plan = plan_default();
+    plan.priorities[2] = 0;
+    plan.no_config_file = true;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(2000);
+    server_stop(server("n2"), STOP_CRASH);
+    pass_ms(2000);
+    server_start(server("n1"));
+    assert_trace("n2: crashes");
+    pass_until("n3: obeys");
+    server("n1")->has_clients = true;
+    write_to("n1", 1);
+    pass_until("n1: wipes");
+    ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
+}
+
+/* c hears of n3 from a, not from the leader b, and cannot reach it. n2 knows nothing of n3's id but the id itself. */
+START_TEST(a_member_that_missed_the_leader_learns_from_another_whom_it_promoted)
+{
+    struct plan plan = plan_default();
+    plan.quorum = 1;
+    plan.version = REDIS_6;
+    plan.backlog_size = 100;
+    plan.priorities[2] = 10;
+    story_begin(plan);
+    cut("n1", "n2");
+    cut("b", "c");
+    write_to("n1", 5);
+    pass_ms(3000);
+    cut("c", "n3");
+    cut("n1", "n3");
+    cut("n1", "b");
+    pass_until("c: +switch-master n1 n3");
+    pass_ms(100);
+    write_to("n3", 1);
+    pass_until("c: +promoted-slave");
+    assert_trace("c: +promoted-slave n2");
+}
+
 START_TEST(a_group_of_nothing_but_replicas_heals)
 {
     begin(REDIS_7, PERSIST_NOTHING, false);
@@ -132,6 +175,8 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
+    tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
+    tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
 }
