@@ -339,6 +339,29 @@ static void change_password(struct world *world, struct fault *fault)
     picket_carry_out_effects(fault->watcher);
 }
 
+static void end_hold(struct world *world, void *subject)
+{
+    (void)subject;
+    world->slowdowns--;
+}
+
+/* On most members, or on all. It ends by itself. */
+static void hold(struct world *world, struct fault *fault)
+{
+    int64_t left_us = world->faults_end_us - world->now_us;
+    for (int i = 0; i < world->plan.watchers; i++) {
+        fault->watcher = world->watchers[i];
+        if (!group_of(fault) || random_percent(world, 20))
+            continue;
+        TRACE(&fault->watcher->process, "is told to hold %s", fault->shard->name);
+        supervisor_hold(group_of(fault), (fault->duration_us < left_us ? fault->duration_us : left_us) / MS,
+                        picket_now_ms(fault->watcher));
+        picket_carry_out_effects(fault->watcher);
+    }
+    world->slowdowns++;
+    undo_later(world, fault, end_hold);
+}
+
 static void meddle(struct world *world, struct fault *fault)
 {
     struct server *server = fault->server;
@@ -354,10 +377,29 @@ static void meddle(struct world *world, struct fault *fault)
 }
 
 static void (*const faults[])(struct world *world, struct fault *fault) = {
-    kill_watcher, kill_server,  kill_server, kill_host,       kill_group,        freeze,
-    freeze,       partition,    partition,   congest,         break_connections, fail_disk,
-    slow_disk,    lag,          lag,         switch_over,     switch_over,       reset,
-    meddle,       lose_address, fail_back,   change_password,
+    kill_watcher,
+    kill_server,
+    kill_server,
+    kill_host,
+    kill_group,
+    freeze,
+    freeze,
+    partition,
+    partition,
+    congest,
+    break_connections,
+    fail_disk,
+    slow_disk,
+    lag,
+    lag,
+    switch_over,
+    switch_over,
+    reset,
+    meddle,
+    lose_address,
+    fail_back,
+    change_password,
+    hold,
 };
 
 static void strike(struct world *world, void *subject)

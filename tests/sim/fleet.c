@@ -45,6 +45,7 @@ static void draw_supervisors(struct world *world, struct plan *plan)
     if (random_percent(world, 20))
         plan->crash_failover = random_percent(world, 50) ? CRASH_FAILOVER_YES : CRASH_FAILOVER_NO;
     plan->discover = random_percent(world, 5);
+    plan->protected_mode = random_percent(world, 50);
     plan->save_us = random_duration(world, 500, 20 * MS);
     plan->drift_ppm = random_percent(world, 50) ? 20000 : 0;
     if (!plan->stock && plan->quorum == plan->watchers / 2 + 1 && random_percent(world, 8))
@@ -91,9 +92,10 @@ static void trace_plan(struct world *world)
     static const char *const persistences[] = {"no persistence", "snapshots", "append-only files"};
     static const char *const crash_failovers[] = {"auto", "yes", "no"};
     const struct plan *plan = &world->plan;
-    world_trace(world, "plan", "quorum %d of %d, down-after %" PRId64 " ms, crash-failover %s, latency %" PRId64 " us",
-                plan->quorum, plan->watchers - plan->spares, plan->down_after_ms, crash_failovers[plan->crash_failover],
-                plan->latency_us);
+    world_trace(world, "plan",
+                "quorum %d of %d, down-after %" PRId64 " ms, crash-failover %s, latency %" PRId64 " us%s", plan->quorum,
+                plan->watchers - plan->spares, plan->down_after_ms, crash_failovers[plan->crash_failover],
+                plan->latency_us, plan->protected_mode ? ", protected" : "");
     world_trace(world, "plan", "Redis %s, %s%s%s, backlog %" PRId64, versions[plan->version],
                 persistences[plan->persistence], plan->stock_acl ? ", Sentinel's usual ACL" : "",
                 plan->no_config_file ? ", no configuration files" : "", plan->backlog_size);

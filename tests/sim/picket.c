@@ -194,7 +194,8 @@ void picket_serve(struct socket *socket, struct packet *packet)
     if (packet->type == PACKET_QUESTION) {
         hear_question(watcher, socket, packet);
     } else if (packet->type == PACKET_HELLO) {
-        picket_step(watcher, &(struct input){.type = INPUT_HELLO, .hello = {slice_of(packet->text), true}});
+        bool trusted = !watcher->process.world->plan.protected_mode;
+        picket_step(watcher, &(struct input){.type = INPUT_HELLO, .hello = {slice_of(packet->text), trusted}});
     } else if (packet->type != PACKET_CLOSED) {
         struct packet *reply = queue_reply(socket, packet->type);
         reply->pong = PONG_OK;
@@ -281,6 +282,7 @@ void picket_start(struct watcher *watcher)
     memcpy(options.id, watcher->id, ID_SIZE);
     periods_init(&options.periods);
     watcher->clock_base_ms = CLOCK_ORIGIN_MS + random_between(world, 0, MILLION);
+    options.unix_offset_ms = -watcher->clock_base_ms;
     watcher->alarm_us = NEVER;
     watcher->core = supervisor_new(&options, watcher->current_epoch, (uint64_t)random_between(world, 1, INT64_MAX - 1),
                                    picket_now_ms(watcher));

@@ -55,7 +55,10 @@ static bool can_place(const struct watcher *watcher, const struct server *replic
     const struct view *view = &shard->views[watcher->index];
     bool saw_switch = process_is_calm(&watcher->process, shard->reign_began_us) &&
                       view->announced_us < shard->reign_began_us + SWITCH_US;
-    return (saw_switch && !shard->line_broken) || strcmp(replica->data.history, view->group->lineage.current) == 0;
+    /* A full sync leaves a replica with nothing but the new id, which only the leader's note or the primary tells. */
+    bool lacks_id = view->group->doubt.run_id_guessed && !replica->parent_history[0];
+    return (saw_switch && !lacks_id && !shard->line_broken) ||
+           strcmp(replica->data.history, view->group->lineage.current) == 0;
 }
 
 /* By stock's rule, with a margin. */

@@ -70,7 +70,8 @@ struct plan {
     int64_t failover_timeout_ms;
     int64_t parallel_syncs;
     enum crash_failover crash_failover;
-    bool discover; /* the Pickets start knowing only the primary */
+    bool discover;       /* the Pickets start knowing only the primary */
+    bool protected_mode; /* the Pickets have no password, so a hello to the port introduces no address */
     enum version version;
     enum persistence persistence;
     bool stock_acl;      /* no CLIENT PAUSE and no PSYNC */
@@ -107,7 +108,7 @@ struct world {
 
     int64_t faults_end_us;
     int64_t last_fault_us; /* when one last began or ended */
-    int slowdowns;         /* of paths, disks and replication, now */
+    int slowdowns;         /* of paths and disks, and holds, now */
     unsigned fault_kinds;  /* a bit for each that this run uses */
     int ambush_percent;
 
