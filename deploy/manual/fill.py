@@ -75,7 +75,7 @@ def picketctl_values(program: str) -> dict[str, str]:
 def main() -> None:
     picket, picketctl, template = sys.argv[1:]
     values = picket_values(picket) | picketctl_values(picketctl)
-    print(re.sub("@([A-Z_]+)@", lambda name: values[name[1]], Path(template).read_text()), end="")
+    print(re.sub("@([A-Z_]+)@", lambda name: values[str(name[1])], Path(template).read_text()), end="")
 
 
 if __name__ == "__main__":
