@@ -78,10 +78,11 @@ class Fleet:
         self.tls = Certificates(self.directory / "tls")
         return self.tls
 
-    def process(self, name: str, argv: Sequence[object], host: Host = Host()) -> Process:
+    def process(self, name: str, argv: Sequence[object], host: Host = Host(), start: bool = True) -> Process:
         """Starts any other program."""
         process = self._adopt(Process(*self._place(name), argv, host))
-        process.spawn()
+        if start:
+            process.spawn()
         return process
 
     def node(self, config: Sequence[str] = (), *, replica_of: Optional[Node] = None, password: Optional[str] = None,

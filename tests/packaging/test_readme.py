@@ -1,0 +1,33 @@
+"""The README's two commands, on a Debian 12 that has nothing else."""
+
+import re
+
+import pytest
+
+from roots import Root
+
+
+@pytest.fixture(scope="module")
+def root() -> Root:
+    root = Root("readme")
+    root.add_checkout("/picket")
+    return root
+
+
+def test_the_demo_shows_a_failover(root: Root) -> None:
+    assert "+switch-master" in root.run("deploy/demo", cwd="/picket")
+
+
+def test_the_suite_passes(root: Root, pytestconfig: pytest.Config) -> None:
+    output = root.run(f"tests/run {pytestconfig.getoption('stages')}", cwd="/picket")
+    assert re.search(r"^[1-9]\d* passed, 0 failed$", output, re.MULTILINE)
+
+
+def test_the_release_archive_builds_with_clang_and_no_warning(root: Root) -> None:
+    root.run("deploy/setup test; meson setup build/dist; meson dist -C build/dist --no-tests --formats gztar",
+             cwd="/picket")
+    root.run("""tar -xf /picket/build/dist/meson-dist/picket-*.tar.gz
+                cd picket-*/
+                CC=clang meson setup build -Dwerror=true
+                meson install -C build --destdir /tmp/staged
+                /tmp/staged/usr/local/bin/picket --version""", cwd="/tmp")
