@@ -18,7 +18,6 @@
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <time.h>
 #include <utlist.h>
 
 enum {
@@ -114,30 +113,24 @@ static void make_bodies(struct web *web, int64_t until_us)
     }
 }
 
-/* Work is measured by this, so that time which a busy host gave to others is not also rested for. */
-static int64_t processor_us(void)
+/* Returns how long to rest. Time saved up while idle lets a scrape run at full speed, but not during a failover.
+ * It is elapsed time: on a busy host, a share of processor time would keep the loop waiting for a processor. */
+static int64_t pay_for_turn(struct web *web, int64_t began_us)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * 1000000 + used.tv_nsec / 1000;
-}
-
-/* Returns how long to rest. Time saved up while idle lets a scrape run at full speed, but not during a failover. */
-static int64_t pay_for_turn(struct web *web, int64_t began_us, int64_t work_us)
-{
+    int64_t now_us = clock_now_us();
     int64_t most_us = web->site.parts.reports->supervisor->doubted_groups ? 0 : SAVINGS_US;
     web->credit_us = MIN(web->credit_us + (began_us - web->credited_us) / SHARE_OF_TIME, most_us);
-    web->credit_us -= work_us;
+    web->credit_us -= MIN(now_us - began_us, SAVINGS_US); /* more than that was a stall, and no work */
     web->credited_us = began_us;
     return web->credit_us < 0 ? -web->credit_us * (SHARE_OF_TIME - 1) / 1000 : 0;
 }
 
 static void take_turn(struct web *web)
 {
-    int64_t began_us = clock_now_us(), used_us = processor_us();
+    int64_t began_us = clock_now_us();
     make_bodies(web, began_us + TURN_US);
     mhd.run(web->daemon);
-    int64_t rest_ms = pay_for_turn(web, began_us, processor_us() - used_us);
+    int64_t rest_ms = pay_for_turn(web, began_us);
     MHD_UNSIGNED_LONG_LONG wait_ms = rest_ms;
     if (rest_ms > 0)
         ev_io_stop(web->loop, &web->io);
