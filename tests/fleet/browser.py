@@ -27,8 +27,9 @@ class Browser:
         options = ChromeOptions()
         options.debugger_address = f"127.0.0.1:{browser.address[1]}"
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        self.session = Remote(ChromiumRemoteConnection(driver.url.rstrip("/"), "goog", "chrome", ignore_proxy=True),
-                              options=options)
+        self.session: Any = Remote(
+            ChromiumRemoteConnection(driver.url.rstrip("/"), "goog", "chrome", ignore_proxy=True),
+            options=options)
 
     def texts(self, selector: str) -> list[str]:
         """Read in one step, so that a page which redraws itself cannot come between."""
