@@ -307,6 +307,7 @@ void check_event(struct watcher *watcher, struct shard *shard, struct server *se
         view->detected_us = 0;
     } else if (event->type == EVENT_RETIRED) {
         watcher->process.world->statistics[STAT_RETIREMENTS]++;
+        view->shrank_us = watcher->process.world->now_us;
     } else if (event->type == EVENT_SALVAGE_FAILED && server) {
         server->loss_reported = true;
     }

@@ -41,6 +41,7 @@ struct view {
     unsigned deposed;      /* a bit for each server that it has switched from since it started */
     int64_t detected_us;   /* since when it has said +sdown of that primary, or 0 */
     int64_t ordered_us;    /* when it last took on a switchover */
+    int64_t shrank_us;     /* when it last retired a member */
     int64_t elected_us;
     struct writes *held_at_election;       /* by each server */
     struct vote *lease;                    /* the vote that it last granted, until that is released */

@@ -186,7 +186,8 @@ static bool has_majority(const struct watcher *watcher, const struct shard *shar
         count += is_informed(world->watchers[i], shard, since_us) &&
                  are_colleagues(watcher, world->watchers[i], shard) &&
                  network_is_calm(&watcher->process, &world->watchers[i]->process, since_us - RECONNECT_US);
-    return count > checks_voters(watcher, shard) / 2;
+    int lately_retired = shard->views[watcher->index].shrank_us > since_us - RECONNECT_US;
+    return count > (checks_voters(watcher, shard) + lately_retired) / 2;
 }
 
 static void check_fence(const struct server *deposed, int number)
