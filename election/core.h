@@ -125,6 +125,12 @@ void group_advance(struct group *group);
 void group_decide(struct group *group);
 void group_free(struct group *group);
 
+/* Whether it has given no valid reply for down-after. */
+bool group_finds_silent(struct group *group, const struct link *link);
+
+/* Keeps a replica's or a member's sdown_ms, and announces each change if it is listed. */
+void group_watch(struct group *group, const struct link *link, int64_t *sdown_ms, bool listed);
+
 /* Drops a replica or a member, and says why. */
 void group_drop_replica(struct node *node, const char *why);
 void group_drop_member(struct group *group, struct member *member, const char *why);

@@ -117,12 +117,6 @@ static bool has_abdicated(struct group *group)
     return false;
 }
 
-static bool is_silent(struct group *group)
-{
-    int64_t silent_ms = link_silent_since(group->supervisor, &group->primary->link);
-    return silent_ms && group_due(group, silent_ms + group->settings.down_after_ms + 1);
-}
-
 static bool loads_too_long(struct group *group)
 {
     const struct node *primary = group->primary;
@@ -140,7 +134,7 @@ static enum cause find_cause(struct group *group)
         return CAUSE_AMNESIA;
     if (crashed)
         return CAUSE_CRASH;
-    if (is_silent(group))
+    if (group_finds_silent(group, &group->primary->link))
         return CAUSE_SILENCE;
     if (!group->shard && has_abdicated(group))
         return node_is_parked(group->primary) && group->trusted_run_id[0] && !primary_is_trusted(group)

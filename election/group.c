@@ -93,26 +93,34 @@ void group_drop_member(struct group *group, struct member *member, const char *w
     save_request(group->supervisor, group);
 }
 
+bool group_finds_silent(struct group *group, const struct link *link)
+{
+    int64_t silent_ms = link_silent_since(group->supervisor, link);
+    return silent_ms && group_due(group, silent_ms + group->settings.down_after_ms + 1);
+}
+
+void group_watch(struct group *group, const struct link *link, int64_t *sdown_ms, bool listed)
+{
+    bool down = group_finds_silent(group, link);
+    if (down == (*sdown_ms != 0))
+        return;
+    *sdown_ms = down ? group_now(group) : 0;
+    if (listed && down)
+        announce_because(group, EVENT_SDOWN, link, "no valid reply for %" PRId64 " ms",
+                         group_now(group) - link_silent_since(group->supervisor, link));
+    else if (listed)
+        announce(group, EVENT_SDOWN_OVER, link);
+}
+
 static void watch_replica(struct group *group, struct node *node)
 {
-    int64_t silent_ms = link_silent_since(group->supervisor, &node->link);
-    bool down = silent_ms && group_due(group, silent_ms + group->settings.down_after_ms + 1);
-    bool healthy = node_is_in_sync(node) && !down && !link_is_lost(&node->link);
+    group_watch(group, &node->link, &node->sdown_ms, !node->forgotten);
+    bool healthy = node_is_in_sync(node) && !node->sdown_ms && !link_is_lost(&node->link);
     node->healthy_ms = !healthy ? 0 : node->healthy_ms ? node->healthy_ms : group_now(group);
     node->deposed &= !healthy || node->info_stamp < group->switch_stamp;
     /* It may be back at only one of its other addresses, which must then be learnt as a node. */
     if (link_is_lost(&node->link))
         node->alias_count = 0;
-    if (down == (node->sdown_ms != 0))
-        return;
-    node->sdown_ms = down ? group_now(group) : 0;
-    if (node->forgotten)
-        return;
-    if (down)
-        announce_because(group, EVENT_SDOWN, &node->link, "no valid reply for %" PRId64 " ms",
-                         group_now(group) - silent_ms);
-    else
-        announce(group, EVENT_SDOWN_OVER, &node->link);
 }
 
 /* Forgotten replicas stay while they might be needed, and members until a majority of them all has been heard. */

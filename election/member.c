@@ -1,7 +1,6 @@
 /* Who votes for a group. */
 #include "election/core.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -232,23 +231,6 @@ int group_listed_members(const struct group *group)
     return count;
 }
 
-static void judge(struct group *group, struct member *member)
-{
-    struct link *link = &member->peer->link;
-    int64_t silent_ms = link_silent_since(group->supervisor, link);
-    bool down = silent_ms && group_due(group, silent_ms + group->settings.down_after_ms + 1);
-    member->peer->suspected |= down;
-    if (down == (member->sdown_ms != 0))
-        return;
-    member->sdown_ms = down ? group_now(group) : 0;
-    if (member->forgotten)
-        return;
-    if (down)
-        announce_because(group, EVENT_SDOWN, link, "no valid reply for %" PRId64 " ms", group_now(group) - silent_ms);
-    else
-        announce(group, EVENT_SDOWN_OVER, link);
-}
-
 static void report_majority(struct group *group)
 {
     struct strength strength = group_strength(group);
@@ -295,8 +277,10 @@ void members_advance(struct group *group)
         end_blankness(group);
     if (group->supervisor->tilt_ms)
         return;
-    FOR_EACH (member, group->members)
-        judge(group, member);
+    FOR_EACH (member, group->members) {
+        group_watch(group, &member->peer->link, &member->sdown_ms, !member->forgotten);
+        member->peer->suspected |= member->sdown_ms != 0;
+    }
     members_recheck(group);
     report_majority(group);
 }
