@@ -86,8 +86,10 @@ static void report_info(struct transport *transport, const struct report *reply,
         if (reply->followers & (1U << i))
             followers[info.follower_count++] = (struct follower){
                 .address = transport->server->shard->servers[i].process.address, .online = reply->online & (1U << i)};
+    /* No two strangers share a replica. */
+    uint16_t port = (uint16_t)(1 + transport->server->process.life * MAX_SERVERS + (unsigned)transport->server->index);
     if (reply->outside_follower)
-        followers[info.follower_count++] = (struct follower){.address = {"10.0.2.1", 6379}, .online = true};
+        followers[info.follower_count++] = (struct follower){.address = {"10.0.2.1", port}, .online = true};
     input.info = &info;
     report(transport, input);
 }
