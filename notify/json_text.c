@@ -96,3 +96,17 @@ json_t *json_time(int64_t wall_ms)
     return json_sprintf("%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
                         parts.tm_hour, parts.tm_min, parts.tm_sec, (int)(wall_ms % 1000));
 }
+
+json_t *json_join_page(json_t *report, json_t *page)
+{
+    if (!report)
+        return page;
+    const char *key;
+    json_t *value;
+    json_object_foreach (page, key, value)
+        if (json_is_array(value))
+            json_array_extend(json_object_get(report, key), value);
+    json_object_set(report, "next", json_object_get(page, "next"));
+    json_decref(page);
+    return report;
+}

@@ -20,3 +20,7 @@ char *json_to_bytes(const json_t *value);
 
 /* RFC 3339 in UTC, with milliseconds. */
 json_t *json_time(int64_t wall_ms);
+
+/* Takes over a report's next page, adds its lists and its cursor to the report, and returns that.
+ * With a null report, the page becomes it. */
+json_t *json_join_page(json_t *report, json_t *page);

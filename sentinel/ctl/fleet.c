@@ -61,17 +61,7 @@ static void ask_for_page(struct remote *remote, const char *name, const char *gr
 
 static void add_page(struct remote *remote, json_t *page)
 {
-    if (!remote->report) {
-        remote->report = keep(page);
-        return;
-    }
-    const char *key;
-    json_t *value;
-    json_object_foreach (page, key, value)
-        if (json_is_array(value))
-            json_array_extend(json_object_get(remote->report, key), value);
-    json_object_set(remote->report, "next", json_object_get(page, "next"));
-    json_decref(page);
+    remote->report = remote->report ? json_join_page(remote->report, page) : keep(page);
 }
 
 static bool wants_page(const struct remote *remote, int64_t most)

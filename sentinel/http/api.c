@@ -28,22 +28,6 @@ static const char *long_list_of(const json_t *page)
     return json_object_get(page, "incidents") ? "incidents" : json_object_get(page, "groups") ? "groups" : NULL;
 }
 
-/* Takes over the page. */
-static void gather(struct reading *reading, json_t *page)
-{
-    if (!reading->rest) {
-        reading->rest = page;
-        return;
-    }
-    const char *key;
-    json_t *value;
-    json_object_foreach (page, key, value)
-        if (json_is_array(value))
-            json_array_extend(json_object_get(reading->rest, key), value);
-    json_object_set(reading->rest, "next", json_object_get(page, "next"));
-    json_decref(page);
-}
-
 static enum body_state finish(struct reading *reading, struct buffer *out)
 {
     buffer_add_byte(out, ']');
@@ -86,7 +70,7 @@ static enum body_state continue_reading(struct body *body, struct buffer *out)
         buffer_format(out, "{\"%s\":[", list);
     write_items(reading, json_object_get(page, list), out);
     json_object_del(page, list);
-    gather(reading, page);
+    reading->rest = json_join_page(reading->rest, page);
     const json_t *next = json_object_get(reading->rest, "next");
     reading->cursor = json_integer_value(next);
     return json_is_integer(next) && reading->wanted > 0 ? BODY_GOES_ON : finish(reading, out);

@@ -144,6 +144,17 @@ def test_with_no_password_it_answers_only_on_loopback_and_to_its_own_names(fleet
         socket.create_connection(("127.0.0.2", web.address[1]))
 
 
+@pytest.mark.parametrize("config, status", [([], 200), (["protected-mode yes"], 403)])
+def test_another_host_is_served_on_http_bind_unless_the_mode_is_protected(fleet, config, status):
+    host, web = fleet.network().host(), fleet.web()
+    picket = fleet.supervisor(host=host, start=False,
+                              config=[web.setting, f"sentinel http-bind {host.address}", *config])
+    picket.spawn()
+    web.address = host.address, web.address[1]
+    wait_for(lambda: web.status("/healthz") == 200, "the port to open")
+    assert web.status("/metrics") == status
+
+
 def test_it_has_the_tls_of_the_main_port_and_renews_with_it(fleet, tmp_path):
     def expiry():
         connection = web.connect()
