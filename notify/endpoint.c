@@ -75,8 +75,9 @@ void endpoint_free(struct endpoint *endpoint)
     *endpoint = (struct endpoint){0};
 }
 
-void endpoint_add_headers(const struct endpoint *endpoint, const char *id, int64_t time_s, struct slice body,
-                          struct buffer *out)
+/* The configured headers, and those of Standard Webhooks. */
+static void add_headers(const struct endpoint *endpoint, const char *id, int64_t time_s, struct slice body,
+                        struct buffer *out)
 {
     buffer_add_slice(out, buffer_slice(&endpoint->headers));
     buffer_format(out, "webhook-id: %s\nwebhook-timestamp: %" PRId64 "\n", id, time_s);
@@ -97,7 +98,7 @@ void endpoint_post(const struct endpoint *endpoint, struct http *http, const cha
                    http_done *done, void *owner)
 {
     struct buffer headers = {0};
-    endpoint_add_headers(endpoint, id, clock_wall_ms() / 1000, body, &headers);
+    add_headers(endpoint, id, clock_wall_ms() / 1000, body, &headers);
     struct http_request request = {endpoint->url, endpoint->server, endpoint->ca_file, buffer_slice(&headers), body};
     http_post(http, &request, done, owner);
     buffer_free(&headers);

@@ -18,9 +18,5 @@ struct endpoint {
 bool endpoint_init(struct endpoint *endpoint, const struct webhook_options *options, struct error *error);
 void endpoint_free(struct endpoint *endpoint);
 
-/* Appends the configured headers, and those of Standard Webhooks. */
-void endpoint_add_headers(const struct endpoint *endpoint, const char *id, int64_t time_s, struct slice body,
-                          struct buffer *out);
-
 void endpoint_post(const struct endpoint *endpoint, struct http *http, const char *id, struct slice body,
                    http_done *done, void *owner);

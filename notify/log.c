@@ -246,7 +246,7 @@ void log_flush(void)
         sink.dropped = 0;
 }
 
-bool log_check_file(const char *file, struct error *error)
+static bool can_append(const char *file, struct error *error)
 {
     if (!file || !*file)
         return true;
@@ -259,7 +259,7 @@ bool log_check_file(const char *file, struct error *error)
 
 bool log_open(const struct log_options *options, struct error *error)
 {
-    if (!log_check_file(options->file, error))
+    if (!can_append(options->file, error))
         return false;
     sigset_t all, before;
     sigfillset(&all);

@@ -21,9 +21,6 @@ struct log_options {
 /* Copies the options. Call it after daemonizing. */
 bool log_open(const struct log_options *options, struct error *error);
 
-/* Whether log_open could append to this file. Creates it. */
-bool log_check_file(const char *file, struct error *error);
-
 /* Writes what is left, waiting at most a few seconds. */
 void log_close(void);
 
