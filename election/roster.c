@@ -101,6 +101,19 @@ static void retire(struct group *group, const char *id)
     member_remove(group, member);
 }
 
+static bool is_unmet(const struct group *group, const char *id)
+{
+    return !member_find(group, id) && strcmp(id, group->supervisor->options.id) != 0;
+}
+
+/* It counts from this change on, not from its next hello, or two rosters in a row could differ by two members. */
+static void readmit(struct group *group, const char *id)
+{
+    drop_entries(&group->roster, true, id);
+    if (is_unmet(group, id))
+        add_entry(&group->roster, id, false);
+}
+
 void roster_hear_retired(struct group *group, const char *id)
 {
     struct retiring *retiring = &group->retiring;
@@ -152,7 +165,7 @@ static void adopt_unmet(struct group *group, struct slice list)
     roster_drop_unmet(&group->roster, NULL);
     char id[ID_SIZE];
     for (char mark; (mark = next_listed(&list, id));)
-        if (mark != '-' && !member_find(group, id) && strcmp(id, group->supervisor->options.id) != 0)
+        if (mark != '-' && is_unmet(group, id))
             add_entry(&group->roster, id, false);
     if (roster_unmet(&group->roster) != before)
         save_request(group->supervisor, group);
@@ -287,7 +300,7 @@ static void conclude(struct group *group)
     if (saved < group_strength(group).majority)
         return;
     if (roster_has_retired(roster, roster->pending))
-        drop_entries(roster, true, roster->pending);
+        readmit(group, roster->pending);
     else
         retire(group, roster->pending);
     roster->pending[0] = '\0';

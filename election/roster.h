@@ -13,7 +13,7 @@ struct member;
 
 struct roster_entry {
     char id[ID_SIZE];
-    bool retired; /* else a member that only the others have met: it counts, but cannot be asked */
+    bool retired; /* else a member that has yet to be met: it counts, but cannot be asked */
 };
 
 /* The part that is saved. Owns its array. */

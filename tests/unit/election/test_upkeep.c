@@ -75,6 +75,25 @@ START_TEST(one_note_cannot_use_up_the_numbers_of_the_roster)
     ck_assert_int_lt(group_at("b")->roster.number, MAX_EPOCH / 2);
 }
 
+START_TEST(a_readmitted_member_counts_before_it_is_met_again)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 4;
+    plan.spares = 1;
+    story_begin(plan);
+    watcher_kill(watcher("c"));
+    watcher_join(watcher("d"));
+    pass_until("a: +retired c");
+    pass_ms(1000);
+    watcher_start(watcher("c"));
+    while (roster_has_retired(&group_at("a")->roster, watcher("c")->id) && the_world()->now_us < 60 * SECOND)
+        pass_ms(1);
+    ck_assert_ptr_null(member_find(group_at("a"), watcher("c")->id));
+    ck_assert_int_eq(group_strength(group_at("a")).voters, 4);
+    pass_until("a: +sentinel c");
+    ck_assert_int_eq(group_strength(group_at("a")).voters, 4);
+}
+
 START_TEST(the_primary_under_a_new_name_is_not_fenced)
 {
     story_begin(plan_default());
@@ -108,6 +127,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_failback_does_not_hold_up_a_failover);
     tcase_add_test(tests, adding_a_group_again_does_not_cut_a_lease_short);
     tcase_add_test(tests, one_note_cannot_use_up_the_numbers_of_the_roster);
+    tcase_add_test(tests, a_readmitted_member_counts_before_it_is_met_again);
     tcase_add_test(tests, the_primary_under_a_new_name_is_not_fenced);
     tcase_add_test(tests, a_replica_that_is_lost_does_not_hide_its_second_address);
 }
