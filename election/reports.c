@@ -16,7 +16,7 @@ static void note_restart(struct node *node)
     node->paused_until_ms = node->healthy_ms = node->elected_ms = 0;
     node->proven = node->rewrite_failed = false;
     node->alias_count = 0;
-    node->attached = false;
+    node->attached = node->gathered = false;
     fence_reset(node);
 }
 

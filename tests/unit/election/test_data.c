@@ -125,6 +125,24 @@ START_TEST(an_empty_last_resort_is_paused_before_it_is_wiped)
     ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
 }
 
+START_TEST(a_stranger_that_arrives_during_a_handover_is_left_alone)
+{
+    struct plan plan = plan_default();
+    plan.servers = 4;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    cut("n1", "n2");
+    cut("n1", "n4");
+    cut("n2", "n3");
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("n4: obeys");
+    server_stop(server("n4"), STOP_CRASH);
+    server_start_stranger(server("n4"));
+    pass_until("a: +switch-master");
+    ck_assert(!server("n4")->place.replica);
+}
+
 /* c hears of n3 from a, not from the leader b, and cannot reach it. n2 knows nothing of n3's id but the id itself. */
 START_TEST(a_member_that_missed_the_leader_learns_from_another_whom_it_promoted)
 {
@@ -176,6 +194,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
+    tcase_add_test(tests, a_stranger_that_arrives_during_a_handover_is_left_alone);
     tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
