@@ -27,7 +27,7 @@ def test_the_release_archive_builds_with_clang_and_no_warning(root: Root) -> Non
     root.run("deploy/setup test; meson setup build/dist; meson dist -C build/dist --no-tests --formats gztar",
              cwd="/picket")
     root.run("""tar -xf /picket/build/dist/meson-dist/picket-*.tar.gz
-                cd picket-*/
+                cd picket-[0-9]*/
                 CC=clang meson setup build -Dwerror=true
                 meson install -C build --destdir /tmp/staged
                 /tmp/staged/usr/local/bin/picket --version""", cwd="/tmp")

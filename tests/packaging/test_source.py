@@ -54,8 +54,11 @@ def test_the_programs_are_hardened(root: Root, program: str) -> None:
     assert " RWE " not in described
 
 
-def test_fish_completes_and_zsh_parses_its_file(root: Root) -> None:
+def test_fish_and_zsh_complete(root: Root) -> None:
     root.install("fish", "zsh")
     for typed, completed in ("picket --exp", "--export-stock"), ("picketctl sw", "switchover"):
-        assert root.run(f"fish -c \"complete -C '{typed}'\"").split() == [completed]
-    root.run("zsh -n /usr/local/share/zsh/site-functions/_picket")
+        assert root.run(f"XDG_DATA_DIRS=/usr/local/share fish -c \"complete -C '{typed}'\"").split() == [completed]
+    # zsh completes only at a terminal, so its function is called with a compadd that prints.
+    offered = root.run("""zsh -c 'compadd() { print -- $@ }; autoload _picket
+                          words=(picketctl hold -) CURRENT=3 PREFIX=- service=picketctl; _picket'""").split()
+    assert "--for" in offered and "--force" not in offered
