@@ -164,7 +164,9 @@ static int64_t parse_duration(const char *text)
 static void read_command_flag(unsigned flag, const char *value)
 {
     options.flags |= flag;
-    if (value && !value[0])
+    if (!value)
+        return;
+    if (!value[0])
         fail(STATUS_USAGE, "--%s needs a value", flag_name(flag));
     if (flag == FLAG_TO)
         options.to = value;
