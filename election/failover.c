@@ -69,7 +69,7 @@ void failover_begin(struct group *group)
     const struct outcome *outcome = &failover->outcome;
     failover->outcome.elected_ms = group_now(group);
     failover->parked = false;
-    announce_because(group, EVENT_ELECTED, &group->primary->link, "%s %d of the %d votes needed",
+    announce_because(group, EVENT_ELECTED, &group->primary->link, "%s %d in favour and %d needed",
                      failover->forced ? "forced, with" : "with", outcome->votes, outcome->votes_needed);
     crashes_here(group, CRASH_AFTER_ELECTION);
     announce(group, EVENT_STATE_SELECT, &group->primary->link);

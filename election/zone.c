@@ -55,13 +55,18 @@ static bool matches(const char *pattern, const struct link *link)
            (link->ip[0] && host_matches(pattern, link->ip, link->address.port));
 }
 
-const char *node_zone(const struct node *node)
+const char *link_zone(const struct supervisor *supervisor, const struct link *link)
 {
-    const struct supervisor_options *options = &node->group->supervisor->options;
+    const struct supervisor_options *options = &supervisor->options;
     for (size_t i = 0; i < options->zone_rule_count; i++)
-        if (matches(options->zone_rules[i].pattern, &node->link))
+        if (matches(options->zone_rules[i].pattern, link))
             return options->zone_rules[i].zone;
     return NULL;
+}
+
+const char *node_zone(const struct node *node)
+{
+    return link_zone(node->group->supervisor, &node->link);
 }
 
 bool node_is_in_zone(const struct node *node, const char *zone)

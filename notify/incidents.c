@@ -77,14 +77,15 @@ static json_t *facts_of(const struct incidents *incidents, enum report_type type
     json_t *facts = json_object();
     const struct link *link = event->link;
     set_text(facts, "group", group_of(type, group_name(event)));
-    if (link && type != REPORT_NO_MAJORITY && type != REPORT_UNCOVERED) {
+    bool is_of_whole_cluster = (type == REPORT_NO_MAJORITY || type == REPORT_UNCOVERED) && event->group->cluster;
+    if (link && !is_of_whole_cluster) {
         set_text(facts, "role",
                  link->peer                                 ? "member"
                  : link->node == link->node->group->primary ? "primary"
                                                             : "replica");
         set_text(facts, "address", shown_address(incidents->supervisor, link).text);
         set_text(facts, "member_id", link->peer ? link->peer->id : NULL);
-        set_text(facts, "zone", link->node ? node_zone(link->node) : NULL);
+        set_text(facts, "zone", link_zone(incidents->supervisor, link));
     }
     set_text(facts, "reason", event->reason);
     return facts;

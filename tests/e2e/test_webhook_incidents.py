@@ -32,7 +32,8 @@ def test_a_lost_majority_blocks_a_failover_until_it_is_back(fleet):
     old.kill()
     blocked = told(receiver, "failover.blocked")
 
-    assert (lost["group"], lost["severity"]) == ("main", "critical")
+    assert (lost["group"], lost["severity"], lost["address"]) == ("main", "critical", blocked["address"])
+    assert lost["zone"] == told(receiver, "member.down")["zone"] == "east"
     assert (blocked["group"], blocked["address"], blocked["zone"]) == ("main", f"127.0.0.1:{old.port}", "east")
     pickets[1].start()
     told_of_end(receiver, "majority.restored", lost)
