@@ -78,8 +78,9 @@ static void add_entry(struct roster *roster, const char *id, bool retired)
         drop_entries(roster, true, oldest.id);
     }
     roster->entries = memory_resize(roster->entries, roster->entry_count + 1, sizeof *roster->entries);
-    roster->entries[roster->entry_count].retired = retired;
-    TEXT_SET(roster->entries[roster->entry_count++].id, id);
+    struct roster_entry *entry = &roster->entries[roster->entry_count++];
+    entry->retired = retired;
+    TEXT_SET(entry->id, id);
 }
 
 static void changed(struct group *group)

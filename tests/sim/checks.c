@@ -325,6 +325,16 @@ static bool is_known(const struct world *world, const struct server *server)
     return !server->shard->was_reset;
 }
 
+/* A primary whose replica SENTINEL RESET has dropped cannot be told from another application's. */
+static bool feeds_an_outsider(struct world *world, const struct server *server)
+{
+    const struct shard *shard = server->shard;
+    for (const struct server *other = shard->servers; other < shard->servers + world->plan.servers; other++)
+        if (!server->place.replica && other->place.upstream == server && !is_known(world, other))
+            return true;
+    return false;
+}
+
 static const char *shard_unsettled(struct world *world, struct shard *shard)
 {
     const struct server *primary = shard->reigning;
@@ -339,7 +349,8 @@ static const char *shard_unsettled(struct world *world, struct shard *shard)
     if (!server_is_writable(primary))
         return "the primary takes no writes";
     for (const struct server *server = shard->servers; server < shard->servers + world->plan.servers; server++) {
-        if (server == primary || !server->process.running || !is_known(world, server))
+        if (server == primary || !server->process.running || !is_known(world, server) ||
+            feeds_an_outsider(world, server))
             continue;
         if (server->place.upstream != primary || server->upstream_state != UPSTREAM_UP)
             return "a server does not follow the primary";
