@@ -38,7 +38,7 @@ def image(package: Path) -> Root:
 @pytest.fixture
 def machine(image: Root, request: pytest.FixtureRequest) -> Iterator[Root]:
     """Debian's own Redis and Sentinel are running, and the package has been installed beside them."""
-    with booted(Root(request.node.name, image)) as machine:
+    with booted(Root(request.node.originalname, image)) as machine:
         machine.run("cp -r /opt/packages /tmp")
         machine.run(blocks(PAGE, "The Debian package")[1])
         yield machine
@@ -76,7 +76,8 @@ def main_pid(machine: Root) -> int:
     return int(machine.run("systemctl show --value -p MainPID picket"))
 
 
-def test_taking_over_and_going_back(machine: Root) -> None:
+@pytest.mark.parametrize("purge", [False, True])
+def test_taking_over_and_going_back(machine: Root, purge: bool) -> None:
     assert main_pid(machine) == 0
     add_replicas_and_peers(machine, "mymaster", "127.0.0.1")
     wait_until_settled(machine, "mymaster")
@@ -86,8 +87,9 @@ def test_taking_over_and_going_back(machine: Root) -> None:
     assert machine.run(f"ps -o user=,comm= -p {main_pid(machine)}").split() == ["picket", "picket"]
     assert machine.run(f"{ASK} MYID") == identity
 
-    machine.run("apt-get purge redis-sentinel; systemctl restart picket")
-    assert not (machine / "/etc/redis/sentinel.conf").exists()
+    if purge:
+        machine.run("apt-get purge redis-sentinel; systemctl restart picket")
+        assert not (machine / "/etc/redis/sentinel.conf").exists()
     wait_until_settled(machine, "mymaster")
     port = fail_over(machine, "mymaster")
 
