@@ -3,6 +3,7 @@ datadir = get_option('datadir')
 
 install_data('sentinel.conf', install_dir: datadir / 'picket')
 install_subdir('two-datacenters', install_dir: datadir / 'picket')
+install_subdir('twemproxy', install_dir: datadir / 'picket')
 install_subdir('monitoring', install_dir: datadir / 'picket')
 install_subdir('../docs', install_dir: datadir / 'doc/picket', strip_directory: true)
 

@@ -83,7 +83,8 @@ struct node {
     bool no_failover;                          /* it never stands for election by itself */
     uint64_t topology_stamp, topology_pending; /* as for INFO */
     int64_t topology_asked_ms;
-    int64_t elected_ms; /* when this process last won an election there, or 0 */
+    int64_t elected_ms;   /* when this process last won an election there, or 0 */
+    int64_t voted_out_ms; /* when it was last replaced by one, or 0 */
 };
 
 /* Both connections must work, as in stock's flag of this name. */

@@ -48,9 +48,8 @@ static const struct wording faults[REPLICA_FAULTS] = {
     [REPLICA_NOT_LINKED] = {"not-linked", "it is not in sync with the primary"},
     [REPLICA_SYNCING] = {"syncing", "it is still syncing or loading"},
     [REPLICA_FORBIDDEN] = {"forbidden", "it does not let this supervisor change its role"},
-    [REPLICA_JUST_ELECTED] =
-        {"just-elected",
-         "it won an election in the cluster less than four node timeouts ago, and Redis would not hold a new one"},
+    [REPLICA_TOO_SOON] = {"too-soon",
+                          "the cluster would not hold another election so soon after the last ones in this shard"},
     [REPLICA_CLUSTERED] = {"clustered", "it is a node of a Redis Cluster, which needs sentinel monitor-cluster"},
     [REPLICA_STRANGER] = {"stranger", "it belongs to another application"},
     [REPLICA_NO_ANSWER] = {"no-answer", "it did not answer in time"},

@@ -50,7 +50,7 @@ enum replica_fault {
     REPLICA_NOT_LINKED, /* a switchover needs it in sync */
     REPLICA_SYNCING,
     REPLICA_FORBIDDEN,
-    REPLICA_JUST_ELECTED,
+    REPLICA_TOO_SOON,
     REPLICA_CLUSTERED,
     REPLICA_STRANGER,
     REPLICA_NO_ANSWER,

@@ -63,14 +63,17 @@ static bool may_take_over(const struct group *group)
 }
 
 /* Redis keeps the votes of a replica's last election for four node timeouts. Told to stand again, it takes the role on
- * those, in an epoch that is out of date, and loses it again with whatever was written meanwhile. */
+ * those, in an epoch that is out of date, and loses it again with whatever was written meanwhile. And for two node
+ * timeouts no voter helps to replace the same primary again: asking would cost the replica its turn for four. */
 int64_t shard_bar_ms(const struct node *node)
 {
     const struct group *group = node->group;
-    if (!node->elected_ms || node->info.elects_afresh || may_take_over(group))
+    if (node->info.elects_afresh || may_take_over(group))
         return 0;
-    int64_t bar_ms = greater(4 * group->shard->parent->cluster->node_timeout_ms, SHORTEST_BAR_MS);
-    return greater(node->elected_ms + bar_ms - group_now(group), 0);
+    int64_t timeout_ms = group->shard->parent->cluster->node_timeout_ms;
+    int64_t stands_ms = node->elected_ms ? node->elected_ms + greater(4 * timeout_ms, SHORTEST_BAR_MS) : 0;
+    int64_t is_heard_ms = group->primary->voted_out_ms ? group->primary->voted_out_ms + 2 * timeout_ms : 0;
+    return greater(greater(stands_ms, is_heard_ms) - group_now(group), 0);
 }
 
 /* Until when the cluster is left to an election of its own, or 0. Another candidate could split its votes. */
@@ -280,7 +283,8 @@ static void take_heir(struct group *group)
         shard->parent->cluster->rescue_until_ms = group_now(group) + RESCUE_MS;
     struct outcome outcome = find_outcome(group);
     struct node *heir = shard->heir;
-    heir->elected_ms = may_take_over(group) ? heir->elected_ms : group_now(group);
+    if (!may_take_over(group))
+        heir->elected_ms = group->primary->voted_out_ms = group_now(group);
     shard->epoch = shard->heir_epoch;
     shard->failed_ms = 0;
     shard->heir = NULL;

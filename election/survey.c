@@ -161,7 +161,7 @@ static enum replica_fault fault_of_state(const struct survey *survey, const stru
     if (node->group->shard && node->info.role != ROLE_REPLICA)
         return REPLICA_NOT_LINKED;
     if (node->group->shard && shard_bar_ms(node))
-        return REPLICA_JUST_ELECTED;
+        return REPLICA_TOO_SOON;
     if (!node_may(node, RIGHT_ROLE) || (node->order_failed && group_now(node->group) - node->order_ms < 5 * LEASE_MS))
         return REPLICA_FORBIDDEN;
     if (node->info.loading || (node->info.syncing && !survey->terms.overlook_sync))

@@ -91,8 +91,11 @@ static char *name_voters(const struct group *group)
     return buffer_text(&ids);
 }
 
+/* What befalls a cluster as a whole is about none of its nodes. */
 static char *name_link(const struct group *group, const struct link *link)
 {
+    if (group->cluster && link->node)
+        return memory_copy_text(group->name);
     return memory_copy_text(address_format(link_host(group->supervisor, link), link->address.port).text);
 }
 
@@ -109,11 +112,12 @@ struct sighting *sighting_take(const struct event *event)
                                   .unix_ms = clock_wall_ms(),
                                   .group = memory_copy_text(group->name),
                                   .primary = name_link(group, &primary->link),
-                                  .primary_zone = memory_copy_text(node_zone(primary)),
+                                  .primary_zone = memory_copy_text(group->cluster ? NULL : node_zone(primary)),
                                   .subject = name_link(group, link),
                                   .subject_zone = memory_copy_text(link->node ? node_zone(link->node) : NULL),
                                   .text = describe(event),
                                   .about_primary = link == &primary->link,
+                                  .of_shard = group->shard != NULL,
                                   .voters = event->type == EVENT_ELECTED ? name_voters(group) : NULL};
     if (event->outcome) {
         sighting->outcome = memory_new(sizeof *sighting->outcome);
@@ -245,6 +249,8 @@ static void note_switch(json_t *incident, const struct sighting *sighting)
     json_object_update_new(incident, history_describe_outcome(outcome));
     set(incident, "result", "switched");
     set(incident, "to_zone", sighting->subject_zone);
+    if (sighting->of_shard)
+        json_object_set_new(incident, "shard", json_true());
     if (!json_object_get(incident, "loss"))
         set(incident, "loss", outcome->handed_over ? "none" : "possible");
 }

@@ -17,6 +17,7 @@ struct sighting {
     char *subject_zone;
     char *text; /* never null */
     bool about_primary;
+    bool of_shard;
     char *voters;            /* of EVENT_ELECTED: ids, separated by blanks */
     struct outcome *outcome; /* of EVENT_SWITCH */
 };

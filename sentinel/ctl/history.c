@@ -178,6 +178,8 @@ void print_aftermath(const json_t *incident, const char *indent)
         print_leader(incident, indent);
     if (text_is(incident, "loss", "none"))
         say_after(PLAIN, indent, "No write was lost.");
+    else if (true_at(incident, "shard"))
+        say_after(PLAIN, indent, "Writes that the new primary had not received may be lost.");
     else if (text_is(incident, "loss", "possible"))
         say_after(PLAIN, indent, "%s",
                   true_at(incident, "rejoined")
@@ -202,6 +204,8 @@ static void print_incident(const json_t *incident)
         {"aborted", "stayed the primary: a move was given up", DOUBTFUL},
         {"interrupted", "was down when this record broke off", DOUBTFUL},
         {"repair", "was a second primary", DOUBTFUL},
+        {"uncovered", "does not serve all its slots", BAD},
+        {"covered", "serves all its slots again, after this", GOOD},
         {"election", "was the subject of a vote, and no change was seen", PLAIN},
     };
     size_t kind = 0;

@@ -89,6 +89,12 @@ static void examine_cluster(json_t *findings, const struct group *group)
     else if (cluster->unassigned_slots)
         find(&exam, "problem", "slots-unassigned", NULL, SAY("%d slots have no primary.", cluster->unassigned_slots),
              SAY("redis-cli --cluster fix <any node>"));
+    struct electorate electorate = cluster_electorate(group);
+    if (cluster->read_ms && electorate.size - 1 < electorate.needed &&
+        group->settings.cluster_failover != CLUSTER_FAILOVER_TAKEOVER)
+        find(&exam, "problem", "few-shards", NULL,
+             SAY("With fewer than three shards, too few primaries would be left to replace one that fails."),
+             SAY("Add a shard, or: picketctl set %s cluster-failover takeover", exam.word));
     if (cluster->read_ms && group->settings.cluster_failover != CLUSTER_FAILOVER_OBSERVE &&
         group->settings.down_after_ms >= cluster->node_timeout_ms)
         find(&exam, "note", "node-timeout", NULL,

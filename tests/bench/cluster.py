@@ -25,8 +25,8 @@ def first_success(attempt: Callable[[], Any], since: float) -> float:
     """Tries at intervals of a hundredth of the time that has passed."""
     while (waited_s := time.monotonic() - since) < PATIENCE_S:
         with suppress(redis.RedisError, redis.exceptions.RedisClusterException):
-            attempt()
-            return time.monotonic()
+            if attempt():
+                return time.monotonic()
         time.sleep(max(0.001, waited_s / 100))
     raise Unfinished()
 
@@ -34,15 +34,17 @@ def first_success(attempt: Callable[[], Any], since: float) -> float:
 def crash(fleet: Fleet, kind: str) -> float:
     cluster = at_rest(fleet, kind)
     shard = random.randrange(len(cluster.shards))
-    key = cluster.key_in(shard)
-    with closing(cluster.client()) as client:
-        # The client finds the node, but its own retries are left out: they sleep for 250 ms.
-        def write() -> None:
+    primary, key, bystander = cluster.shards[shard][0], cluster.key_in(shard), cluster.shards[shard - 1][0]
+    with closing(cluster.client([bystander])) as client:
+        # redis-py's own retries sleep for 250 ms, so it is told when to read the slots again.
+        def write() -> bool:
+            if primary.port in [entry[2][1] for entry in bystander.call("CLUSTER", "SLOTS")]:
+                return False
             client.nodes_manager.initialize()
-            client.get_redis_connection(client.get_node_from_key(key)).incr(key)
+            return bool(client.incr(key))
 
-        write()
-        killed = cluster.shards[shard][0].kill()
+        client.incr(key)
+        killed = primary.kill()
         return 1000 * (first_success(write, killed) - killed)
 
 

@@ -1,6 +1,7 @@
-"""A real Redis Cluster of three shards under three Pickets. It would wait ten minutes, unless a test says otherwise."""
+"""A real Redis Cluster of three shards under three Pickets."""
 
 import json
+import re
 import subprocess
 from contextlib import closing
 
@@ -9,8 +10,10 @@ import redis
 
 from fleet import NEVER_MS, TIMEOUT_S, Cluster, holds_for, wait_for
 from fleet.cluster import SLOTS
+from fleet.fleet import ROOT
 
-PATIENT = [f"cluster-node-timeout {NEVER_MS}"]
+# The cluster's own failover would come too late for any wait. Not longer: Valkey paces its reconnections by this.
+PATIENT = [f"cluster-node-timeout {TIMEOUT_S * 1200:.0f}"]
 HASTY = ["cluster-node-timeout 1000"]
 ALARMS = {"+sdown", "+odown", "+try-failover", "+switch-master", "+slots-uncovered", "+failover-blocked", "+refused"}
 
@@ -40,8 +43,10 @@ def types(receiver):
 
 def test_a_crashed_primary_is_replaced_and_everyone_is_told(fleet):
     receiver = fleet.webhook_receiver()
-    cluster = Cluster(fleet, config=PATIENT, password="secret")
-    cluster.supervise([f"sentinel webhook ops {receiver.url}", "sentinel webhook-groups ops cache"], NEVER_MS)
+    user, = re.findall(r"user picket on .*", (ROOT / "docs/sharding.md").read_text())
+    cluster = Cluster(fleet, config=[*PATIENT, user], password="PASSWORD")
+    cluster.supervise([f"sentinel webhook ops {receiver.url}", "sentinel webhook-groups ops cache",
+                       "sentinel auth-user cache picket"], NEVER_MS)
     subscribers = [fleet.subscribe(each) for each in cluster.supervisors]
     ctl = fleet.ctl(cluster.supervisors[0])
     (old, new), key = cluster.shards[1], cluster.key_in(1)
@@ -67,6 +72,7 @@ def test_a_crashed_primary_is_replaced_and_everyone_is_told(fleet):
     cluster.wait_until_watched()
     assert types(receiver).count("failover.completed") == 1
     assert all(len(events.find("+switch-master")) == 1 for events in subscribers)
+    assert not any("+refused" in each.log() for each in cluster.supervisors)
     for node in cluster.nodes:
         assert not {"cmdstat_slaveof", "cmdstat_replicaof"} & set(node.info("commandstats"))
 
@@ -122,7 +128,8 @@ def test_with_most_primaries_lost_force_says_why_not_and_takeover_serves_every_s
     receiver.wait("slots.covered")
     assert web.metric("picket_cluster_uncovered_slots") == [0] and sum(web.metric("picket_group_slots")) == SLOTS
     assert web.metric("picket_switches_total", cause="crash") == [2]
-    assert "covered" in [each["result"] for each in ctl.json("history", cluster)["incidents"]]
+    history = ctl("history", cluster).out
+    assert "cache serves all its slots again" in history and "salvage" not in history
     for old, new in lost:
         old.start()
         wait_for(lambda: old.follows(new), "the old primary to rejoin")
@@ -138,6 +145,27 @@ def test_two_shards_that_fail_together_are_both_elected_while_a_majority_is_left
     for old, new in cluster.shards[:2]:
         events.wait("+switch-master", switch(old, new))
     assert not any("TAKEOVER" in each.log() for each in cluster.supervisors)
+
+
+def test_no_election_is_ordered_that_the_voters_would_refuse(fleet):
+    cluster = Cluster(fleet, config=PATIENT)
+    cluster.supervise(down_after_ms=NEVER_MS)
+    events = fleet.subscribe(cluster.supervisors[0])
+    first, second = cluster.shards[0]
+    for old, new in [(first, second), (second, first)]:
+        old.kill()
+        events.wait("+switch-master", switch(old, new))
+        old.start()
+        cluster.wait_until_agreed()
+        cluster.wait_until_watched()
+
+    killed = first.kill()
+
+    if "valkey_version" in second.info("server"):
+        events.wait("+switch-master", switch(first, second), after=killed)
+    else:
+        events.wait("+failover-blocked", "so soon", after=killed)
+        assert orders(cluster) == 2
 
 
 def test_observe_reports_the_clusters_own_failover(fleet):
@@ -218,6 +246,17 @@ def test_a_switchover_loses_no_write_and_one_by_hand_is_reported(fleet):
     assert (move["result"], move["incident"]["loss"]) == ("switched", "none")
     assert new.call("GET", key) == str(count)
 
+    cluster.wait_until_agreed()
+    cluster.wait_until_watched()
+    ctl("switchover", cluster, "--to", f"127.0.0.1:{old.port}")
+    cluster.wait_until_agreed()
+    cluster.wait_until_watched()
+    third = ctl("switchover", cluster, "--to", f"127.0.0.1:{new.port}", status=None)
+    if "valkey_version" in new.info("server"):
+        assert third.status == 0
+    else:
+        assert third.status == 1 and "so soon" in third.out + third.err
+
     old, new = cluster.shards[1]
     new.call("CLUSTER", "FAILOVER")
     events.wait("+switch-master", switch(old, new))
@@ -275,3 +314,9 @@ def test_each_directive_names_the_other_for_the_wrong_kind_of_node(fleet):
     picket.wait_for_log(r"\+refused .*CLUSTER NODES.*cluster support disabled")
     checks = {each["check"] for each in fleet.ctl(picket).json("doctor", status=1)["findings"]}
     assert checks >= {"cluster-node", "no-topology"}
+
+    node.call("CLUSTER", "ADDSLOTS", 0)
+    lone = fleet.supervisor(config=[f"sentinel monitor-cluster cache 127.0.0.1 {node.port} 1"])
+    lone.wait_for_log(rf"\+slots-uncovered .*{SLOTS - 1} have none")
+    checks = {each["check"] for each in fleet.ctl(lone).json("doctor", status=1)["findings"]}
+    assert checks >= {"slots-unassigned", "few-shards"}

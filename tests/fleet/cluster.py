@@ -88,10 +88,10 @@ class Cluster:
         return {line.split()[0]: line.split() for line in node.read("CLUSTER", "NODES").splitlines()}
 
     def wait_until_agreed(self) -> None:
-        """Until the running nodes have one view and serve, and their replicas are in sync."""
+        """Until the running nodes have one view, links included, and serve, and their replicas are in sync."""
         def agreed() -> bool:
             running = [node for node in self.nodes if node.responsive]
-            views = [{id: (words[3], words[8:]) for id, words in self.view(node).items()} for node in running]
+            views = [{id: (words[3], words[7:]) for id, words in self.view(node).items()} for node in running]
             return (all(view == views[0] for view in views) and set(views[0]) == set(self.ids.values()) and
                     all("cluster_state:ok" in node.read("CLUSTER", "INFO") and
                         node.info("replication").get("master_link_status", "up") == "up" for node in running))
@@ -115,9 +115,9 @@ class Cluster:
         return next(key for key in keys
                     if (redis.cluster.key_slot(key.encode()) + 1) * len(self.shards) // (SLOTS + 1) == shard)
 
-    def client(self) -> Any:
+    def client(self, seeds: Sequence[Node] = ()) -> Any:
         """redis-py's cluster client, which the caller closes."""
-        nodes = [redis.cluster.ClusterNode(*node.address) for node in self.nodes if node.responsive]
+        nodes = [redis.cluster.ClusterNode(*node.address) for node in seeds or self.nodes if node.responsive]
         return redis.cluster.RedisCluster(startup_nodes=nodes, decode_responses=True, socket_timeout=5,
                                           **self.nodes[0].client_options())
 
