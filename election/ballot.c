@@ -260,6 +260,8 @@ void ballot_question(struct supervisor *supervisor, const struct question *quest
                      : question->intent == INTENT_CLAIM
                          ? claim_grant(group, question->asker, &answer.wait_ms)
                          : ballot_refusal(group, question->asker, INTENT_FAILOVER, &answer.wait_ms);
+    if (question->intent == INTENT_CLAIM && !answer.refusal)
+        group->repair.holder_confirmed = question->epoch > 0;
     if (wants_vote && !answer.refusal && group->ballot.save && supervisor->held_count < MAX_HELD_ANSWERS)
         hold(group, question, caller);
     else

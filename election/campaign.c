@@ -116,7 +116,7 @@ static void stand(struct group *group, enum cause cause)
     TEXT_SET(failover->outcome.leader, group->supervisor->options.id);
     FOR_EACH (member, group->members) {
         member->backs_until_ms = 0;
-        member->declined = false;
+        member->declined = member->backs_as_down = false;
     }
     announce_because(group, EVENT_TRY_FAILOVER, &group->primary->link, "%s", cause_describe(cause));
     ballot_cast(group, group->supervisor->options.id, epoch);
@@ -265,6 +265,7 @@ void campaign_answered(struct group *group, struct member *member, const struct 
     struct failover *failover = &group->failover;
     if (failover->phase == PHASE_IDLE || ticket->epoch != failover->epoch)
         return;
+    member->backs_as_down = answer && answer->down;
     if (answer && answer->refusal == REFUSAL_NONE && answer->leader_epoch == failover->epoch &&
         strcmp(answer->leader, group->supervisor->options.id) == 0) {
         member->backs_until_ms = ticket->asked_ms + LEASE_COUNTED_MS;

@@ -27,14 +27,15 @@ static bool has_majority(const struct group *group)
 
 bool claim_is_active(const struct group *group)
 {
-    return is_ours(group) ? has_majority(group) : group->repair.holder_until_ms > group_now(group);
+    return is_ours(group) ? has_majority(group)
+                          : group->repair.holder_confirmed && group->repair.holder_until_ms > group_now(group);
 }
 
 static void ask_pickets(struct group *group, enum intent intent)
 {
     FOR_EACH (member, group->members)
         if (member->peer->picket && (intent == INTENT_RELEASE || member->questions_pending < 2))
-            member_ask(group, member, intent, 0);
+            member_ask(group, member, intent, intent == INTENT_CLAIM && has_majority(group));
 }
 
 static void give_up(struct group *group)

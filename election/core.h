@@ -291,7 +291,7 @@ enum refusal claim_grant(struct group *group, const char *asker, int64_t *wait_m
 /* Gives the claim up, for long enough that another member takes it if one can. */
 void claim_step_aside(struct group *group);
 
-/* Some member is at work, so a majority has confirmed our configuration or is about to. */
+/* Some member is at work, and a majority has confirmed our configuration to it. */
 bool claim_is_active(const struct group *group);
 
 /* repair.c */

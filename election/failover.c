@@ -7,6 +7,7 @@
 
 enum {
     STEP_MS = 1000,
+    PROMOTION_MS = 750, /* the leases outlast it by a second, and the group must have a primary within two */
     ABORT_PAUSE_MS = 20,
 };
 
@@ -101,7 +102,8 @@ enum progress failover_order(struct group *group, struct node *node, struct orde
 
 bool failover_step_is_late(struct group *group, const struct node *node)
 {
-    return group_due(group, group->failover.phase_ms + STEP_MS + 4 * link_round_trip_ms(&node->link));
+    int64_t step_ms = group->failover.phase == PHASE_PROMOTING ? PROMOTION_MS : STEP_MS;
+    return group_due(group, group->failover.phase_ms + step_ms + 4 * link_round_trip_ms(&node->link));
 }
 
 void failover_promote(struct group *group, struct node *target)

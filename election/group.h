@@ -108,7 +108,8 @@ struct switchover {
 struct repair {
     char holder[ID_SIZE]; /* who is at it */
     int64_t holder_until_ms;
-    int64_t needed_ms; /* since when this supervisor has seen work to do */
+    bool holder_confirmed; /* another member that holds it has a majority */
+    int64_t needed_ms;     /* since when this supervisor has seen work to do */
     int64_t asked_ms;
     int64_t taken_ms;       /* when this supervisor took the claim */
     int64_t confirmed_ms;   /* when it last had a majority for it, or 0 */

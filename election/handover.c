@@ -161,11 +161,24 @@ static bool resort_is_worth_its_wait(const struct group *group)
            link_seems_alive(group->supervisor, &failover->target->link);
 }
 
+/* They could replace the primary, but for our leases. */
+static bool others_see_it_down(const struct group *group)
+{
+    int count = 0;
+    FOR_EACH (member, group->members)
+        count += member->backs_as_down;
+    return count >= group_strength(group).needed;
+}
+
 static void chase(struct group *group)
 {
     struct failover *failover = &group->failover;
     if (group_due(group, failover->deadline_ms)) {
         handover_undo(group, "the chosen replica did not catch up in time");
+        return;
+    }
+    if (is_switchover(group) && others_see_it_down(group)) {
+        handover_undo(group, "a majority of the supervisors sees the primary down");
         return;
     }
     if (failover->from_donor && failover->last_resort && !resort_is_worth_its_wait(group)) {

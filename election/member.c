@@ -192,7 +192,7 @@ void member_ask(struct group *group, struct member *member, enum intent intent, 
         return;
     struct question *question = effect_keep(supervisor, memory_new(sizeof *question));
     /* Stock finds the group by the primary that it has, so a conflict can only be settled in its terms. */
-    bool in_its_terms = intent == INTENT_SWITCHOVER && member->rival && !member->peer->picket;
+    bool in_its_terms = intent != INTENT_OPINION && member->rival && !member->peer->picket;
     question->primary = link_announced(supervisor, in_its_terms ? &member->rival->link : &group->primary->link);
     question->epoch = epoch;
     question->intent = intent;

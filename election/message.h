@@ -21,7 +21,8 @@ enum intent {
     INTENT_FAILOVER,   /* a vote, to replace a primary that is down */
     INTENT_SWITCHOVER, /* a vote, to move a primary on the operator's order */
     INTENT_RELEASE,    /* the asker has given its round up */
-    INTENT_CLAIM,      /* the asker wants to be the one that repairs the group's other nodes */
+    INTENT_CLAIM,      /* the asker wants to be the one that repairs the group's other nodes.
+                          The epoch is 1 if it has a majority for that already, else 0 */
 };
 
 enum refusal {

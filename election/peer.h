@@ -47,6 +47,7 @@ struct member {
     int questions_pending;
 
     int64_t backs_until_ms;  /* its lease to us in this round, by our clock */
+    bool backs_as_down;      /* its last answer in this round said that the primary is down */
     bool declined;           /* it refused us in this round */
     int64_t claims_until_ms; /* it leaves repairs to us */
 };

@@ -109,6 +109,7 @@ static void hand_over_repairs(struct group *group, const struct outcome *outcome
         repair->stock_until_ms = group_now(group) + STOCK_LEASE_MS;
     } else if (outcome->leader[0]) {
         TEXT_SET(repair->holder, outcome->leader);
+        repair->holder_confirmed = true;
         repair->holder_until_ms = group_now(group) + LEASE_MS;
         repair->taken_ms = repair->asked_ms = group_now(group);
     }

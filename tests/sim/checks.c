@@ -56,7 +56,9 @@ void check_vote_granted(struct watcher *voter, struct shard *shard, int64_t epoc
     const struct vote *lease = view->lease;
     if (!vote || view->released_epochs[vote->leader->index] >= epoch)
         return;
-    if (lease && lease->leader != vote->leader && lease->config_epoch == view->epoch && view->epoch < lease->epoch &&
+    /* A result that keeps the primary is not announced. */
+    int64_t known_epoch = view->group ? view->group->config_epoch : view->epoch;
+    if (lease && lease->leader != vote->leader && lease->config_epoch == view->epoch && known_epoch < lease->epoch &&
         world->now_us - lease->asked_us < LEASE_US)
         world_fail(world, "lease", "%s backs %s only %" PRId64 " ms after it backed %s", voter->process.name,
                    vote->leader->process.name, (world->now_us - lease->asked_us) / MS, lease->leader->process.name);

@@ -121,6 +121,49 @@ START_TEST(a_replica_that_is_lost_does_not_hide_its_second_address)
     ck_assert_ptr_null(group_find_node(group_at("a"), &address));
 }
 
+START_TEST(two_members_do_not_keep_up_a_fence_that_no_majority_confirms)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 5;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(3000);
+    watcher_kill(watcher("c"));
+    watcher_kill(watcher("d"));
+    watcher_kill(watcher("e"));
+    server_start(server("n1"));
+    pass_until("n1: obeys");
+    pass_ms(5000);
+    ck_assert(!server_is_paused(server("n1")));
+}
+
+START_TEST(a_replica_that_dies_as_it_is_promoted_costs_under_two_seconds)
+{
+    struct plan plan = plan_default();
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("b: +selected-slave n2");
+    server_stop(server("n2"), STOP_CRASH);
+    pass_ms(1950);
+    assert_trace("a: +switch-master n1 n3");
+}
+
+START_TEST(a_switchover_gives_way_when_a_majority_sees_the_primary_down)
+{
+    struct plan plan = plan_default();
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    static const char *const others[] = {"b", "c", "n2", "n3"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        cut("n1", others[i]);
+    write_to("n1", 1);
+    watcher_switch_over(watcher("a"), the_group(), NULL);
+    pass_ms(4000);
+    assert_trace("a: +switch-master n1 n2");
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
@@ -130,4 +173,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_readmitted_member_counts_before_it_is_met_again);
     tcase_add_test(tests, the_primary_under_a_new_name_is_not_fenced);
     tcase_add_test(tests, a_replica_that_is_lost_does_not_hide_its_second_address);
+    tcase_add_test(tests, two_members_do_not_keep_up_a_fence_that_no_majority_confirms);
+    tcase_add_test(tests, a_replica_that_dies_as_it_is_promoted_costs_under_two_seconds);
+    tcase_add_test(tests, a_switchover_gives_way_when_a_majority_sees_the_primary_down);
 }
