@@ -48,6 +48,14 @@ static bool may_be_foreign(const struct node *node)
             node_kin(node).kinship == KIN_FOREIGN);
 }
 
+/* A member that is behind may know no other node, and with no password only a hello through a node can tell it of one.
+ */
+static bool reaches_a_straggler(const struct node *node)
+{
+    const struct group *group = node->group;
+    return !node->stranger && group_now(group) - node->named_ms <= 2 * group->supervisor->options.periods.publish_ms;
+}
+
 void gossip_advance(struct group *group)
 {
     if (group->supervisor->options.observe || group->shard)
@@ -57,7 +65,8 @@ void gossip_advance(struct group *group)
             group->doubt.run_id_guessed)
             note_ask_for_switch(group, member);
     FOR_EACH (node, group->nodes)
-        if ((node_is_current(node) || node->info_refused) && !node->forgotten && !may_be_foreign(node))
+        if ((node_is_current(node) || node->info_refused) && !node->forgotten &&
+            (!may_be_foreign(node) || reaches_a_straggler(node)))
             say_hello(group, &node->link, &node->hello_ms);
 }
 
@@ -82,6 +91,8 @@ static void compare(struct group *group, struct member *member, const struct hel
     bool conflicts =
         hello->config_epoch == ours && !group->succession.node && node && node != group->primary && !node->stranger;
     member->rival = conflicts ? node : NULL;
+    if (node && hello->config_epoch < ours)
+        node->named_ms = group_now(group);
     if (hello->config_epoch > ours && hello->config_epoch <= group->supervisor->current_epoch)
         adopt(group, hello, node, trusted);
     else if (hello->config_epoch < group->config_epoch && group_now(group) - member->hello_ms > LEASE_RENEWAL_MS)

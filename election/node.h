@@ -44,6 +44,7 @@ struct node {
     bool info_refused;
     bool subscribed; /* its hellos have been heard at some time */
     int64_t hello_ms;
+    int64_t named_ms; /* as the primary, in a member's hello with an older epoch */
 
     int64_t sdown_ms;     /* since when it is subjectively down, or 0 */
     int64_t restarted_ms; /* when a new run id was seen, until it has finished loading */

@@ -164,6 +164,30 @@ START_TEST(a_switchover_gives_way_when_a_majority_sees_the_primary_down)
     assert_trace("a: +switch-master n1 n2");
 }
 
+START_TEST(a_newcomer_that_knows_only_the_old_primary_learns_of_the_new)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 4;
+    plan.spares = 1;
+    plan.protected_mode = true;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    watcher_kill(watcher("c"));
+    watcher_join(watcher("d"));
+    pass_until("a: +retired c");
+    pass_ms(1000);
+    watcher_kill(watcher("d"));
+    struct group_record *disk = &the_group()->views[watcher("d")->index].disk;
+    disk->replica_count = 0;
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("a: +switch-master n1 n2");
+    watcher_kill(watcher("b"));
+    pass_ms(2000);
+    server_start(server("n1"));
+    watcher_start(watcher("d"));
+    assert_settles_on("n2", 0);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
@@ -176,4 +200,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, two_members_do_not_keep_up_a_fence_that_no_majority_confirms);
     tcase_add_test(tests, a_replica_that_dies_as_it_is_promoted_costs_under_two_seconds);
     tcase_add_test(tests, a_switchover_gives_way_when_a_majority_sees_the_primary_down);
+    tcase_add_test(tests, a_newcomer_that_knows_only_the_old_primary_learns_of_the_new);
 }
