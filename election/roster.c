@@ -144,13 +144,13 @@ static char mark_of(struct slice list, const char *wanted)
     return 0;
 }
 
-static void adopt_retirements(struct group *group, const struct member *sender, struct slice list)
+static void adopt_retirements(struct group *group, const struct member *sender, int64_t number, struct slice list)
 {
     char id[ID_SIZE];
     FOR_EACH_SAFE (member, group->members) {
         TEXT_SET(id, member->peer->id);
-        /* One that was retired long ago is no longer listed at all. */
-        if (member != sender && member->sdown_ms && !mark_of(list, id))
+        /* One that was retired long ago is no longer listed at all. Else the sender has merely not met it. */
+        if (number - group->roster.number > MAX_RETIRED && member != sender && member->sdown_ms && !mark_of(list, id))
             retire(group, id);
     }
     drop_entries(&group->roster, true, NULL);
@@ -182,7 +182,7 @@ void roster_receive(struct group *group, struct member *sender, struct slice tex
     told.number = lesser(told.number, roster->number + MAX_EPOCH_STEP);
     id_parse(slice_cut(&text, ' '), told.pending);
     if (told.number > roster->number)
-        adopt_retirements(group, sender, text);
+        adopt_retirements(group, sender, told.number, text);
     if (roster_stage(&told) > roster_stage(roster) ||
         (roster_stage(&told) == roster_stage(roster) && roster_unmet(roster)))
         adopt_unmet(group, text);

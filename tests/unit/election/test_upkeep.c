@@ -75,6 +75,18 @@ START_TEST(one_note_cannot_use_up_the_numbers_of_the_roster)
     ck_assert_int_lt(group_at("b")->roster.number, MAX_EPOCH / 2);
 }
 
+START_TEST(a_member_is_not_retired_because_another_has_not_met_it)
+{
+    story_begin(plan_default());
+    watcher_kill(watcher("c"));
+    pass_until("b: +sdown c");
+    char note[256];
+    publish("b",
+            text_format(note, sizeof note, "picket members %s tell 1 - +%s @ g1", watcher("a")->id, watcher("b")->id));
+    ck_assert_int_eq(group_at("b")->roster.number, 1);
+    ck_assert_ptr_nonnull(member_find(group_at("b"), watcher("c")->id));
+}
+
 START_TEST(a_readmitted_member_counts_before_it_is_met_again)
 {
     struct plan plan = plan_default();
@@ -194,6 +206,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_failback_does_not_hold_up_a_failover);
     tcase_add_test(tests, adding_a_group_again_does_not_cut_a_lease_short);
     tcase_add_test(tests, one_note_cannot_use_up_the_numbers_of_the_roster);
+    tcase_add_test(tests, a_member_is_not_retired_because_another_has_not_met_it);
     tcase_add_test(tests, a_readmitted_member_counts_before_it_is_met_again);
     tcase_add_test(tests, the_primary_under_a_new_name_is_not_fenced);
     tcase_add_test(tests, a_replica_that_is_lost_does_not_hide_its_second_address);
