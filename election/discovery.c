@@ -235,7 +235,8 @@ static bool stays(const struct reading *reading, const struct node *node, const 
     FOR_EACH (other, node->group->nodes)
         if (strcmp(other->cluster_id, entry->primary_id) == 0)
             return true;
-    return node->deposed;
+    /* The contact may hear of its new role many seconds after we have. */
+    return node->deposed || node_upstream(node);
 }
 
 static void move_node(struct node *node, const struct address *address)

@@ -260,7 +260,9 @@ def test_a_switchover_loses_no_write_and_one_by_hand_is_reported(fleet):
     old, new = cluster.shards[1]
     new.call("CLUSTER", "FAILOVER")
     events.wait("+switch-master", switch(old, new))
-    assert not {"+sdown", "+slots-uncovered"} & set(events.channels())
+    cluster.wait_until_agreed()
+    assert not any(f" {event} " in each.log() for each in cluster.supervisors
+                   for event in ["+sdown", "+slots-uncovered", "+forgotten"])
 
 
 def test_status_locate_and_doctor_and_nothing_for_sentinel_clients(fleet):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Sequence
 
 import redis.cluster
+import redis.crc
 
 from .fleet import Fleet
 from .ports import PORTS
@@ -81,7 +82,7 @@ class Cluster:
         return min([node.kill() for node in nodes])
 
     def replicate(self, node: Node, primary: Node) -> None:
-        wait_for(lambda: node.call("CLUSTER", "REPLICATE", self.ids[primary]), f"{node} to know {primary}")
+        wait_for(lambda: bool(node.call("CLUSTER", "REPLICATE", self.ids[primary])), f"{node} to know {primary}")
 
     def view(self, node: Node) -> dict[str, list[str]]:
         """The words of each line of its CLUSTER NODES, by id."""
@@ -113,13 +114,13 @@ class Cluster:
         """A key in the slots that this shard was made with."""
         keys = (f"key:{number}" for number in range(SLOTS))
         return next(key for key in keys
-                    if (redis.cluster.key_slot(key.encode()) + 1) * len(self.shards) // (SLOTS + 1) == shard)
+                    if (redis.crc.key_slot(key.encode()) + 1) * len(self.shards) // (SLOTS + 1) == shard)
 
     def client(self, seeds: Sequence[Node] = ()) -> Any:
-        """redis-py's cluster client, which the caller closes."""
+        """redis-py's cluster client, which the caller closes. With `seeds`, it reads the slots from those alone."""
         nodes = [redis.cluster.ClusterNode(*node.address) for node in seeds or self.nodes if node.responsive]
         return redis.cluster.RedisCluster(startup_nodes=nodes, decode_responses=True, socket_timeout=5,
-                                          **self.nodes[0].client_options())
+                                          dynamic_startup_nodes=not seeds, **self.nodes[0].client_options())
 
     def supervise(self, config: Sequence[str] = (), down_after_ms: int = 5000, first: Sequence[str] = ()) -> None:
         """Three Pickets, each told of another node, once all could fail every shard over. One also gets `first`."""
