@@ -14,7 +14,8 @@ enum {
 static int64_t turn_ms(const struct group *group, const struct member *member)
 {
     int64_t messages_ms = 2 * greater(link_round_trip_ms(&member->peer->link), member->latency_ms);
-    return lesser(TURN_MS + messages_ms + group->supervisor->doubted_groups / 2, LONGEST_TURN_MS);
+    int64_t crowd_ms = group->supervisor->doubted_groups / 2;
+    return lesser(TURN_MS + messages_ms + crowd_ms, greater(LONGEST_TURN_MS, crowd_ms));
 }
 
 int64_t campaign_delay_ms(const struct group *group, bool last)

@@ -15,6 +15,8 @@
 enum {
     HANDSHAKE_TIMEOUT_MS = 30000,
     FINISH_TIMEOUT_MS = 5000,
+    TLS_RECORD_BYTES = 16 << 10,
+    URGENT_BYTES_PER_TURN = 1 << 20, /* a peer's word on thousands of groups */
 };
 
 static void watch(struct connection *connection, int events)
@@ -214,14 +216,15 @@ static void deliver(struct connection *connection, struct slice fresh)
     }
 }
 
-static void read_input(struct connection *connection)
+/* Returns how many bytes came from the socket. */
+static size_t read_once(struct connection *connection)
 {
     char *bytes = connection->network->read_buffer;
     if (connection->redeliver && connection->input.length > 0) {
         /* What the owner has not yet taken comes first, so that pausing bounds the input. */
         deliver(connection, slice_of(""));
         if (connection->stage != STAGE_OPEN || connection->paused)
-            return;
+            return 0;
     }
     ssize_t count = connection->tls ? tls_stream_read(connection->tls, bytes, READ_BUFFER_SIZE)
                                     : recv(connection->io.fd, bytes, READ_BUFFER_SIZE, 0);
@@ -239,6 +242,16 @@ static void read_input(struct connection *connection)
     } else if (connection->failure) {
         end_with_errno(connection, connection->failure);
     }
+    return count > 0 ? (size_t)count : 0;
+}
+
+static void read_input(struct connection *connection)
+{
+    size_t count, total = 0;
+    do
+        total += count = read_once(connection);
+    while (count >= TLS_RECORD_BYTES && total < URGENT_BYTES_PER_TURN && connection->urgent &&
+           connection->stage == STAGE_OPEN && !connection->paused);
 }
 
 static void become_open(struct connection *connection)

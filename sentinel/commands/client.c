@@ -15,12 +15,16 @@
 #include <utlist.h>
 
 /* A turn of the loop first gives a slice each to a few clients that were left waiting, and serves others only until
- * TURN_US is spent. So however many are busy, nodes and peers are heard again within a millisecond or two. */
+ * TURN_US is spent. So however many are busy, nodes and peers are heard again within a millisecond or two.
+ *
+ * One peer speaks for thousands of nodes, so it may take as long as they took. Otherwise its votes and pings would
+ * queue up just when every group has failed. Clients get a share of that time too, since they all look up then. */
 enum {
     TURN_US = 500,
     LONGEST_TURN_US = 750,
     SLICE_US = 250,
     PEER_SLICE_US = 2000,
+    CLIENTS_SHARE = 4, /* one part in this many */
     RESUMED_PER_TURN = 8,
     QUICK_PER_CLOCK_READING = 64,
     CLOSING_MS = 5000,
@@ -230,11 +234,16 @@ static size_t read_request(struct client *client, struct slice input)
     return status == RESP_COMPLETE ? used : 0;
 }
 
+static int64_t extra_us(const struct client *client)
+{
+    return client->server->nodes_took_us / (client->seat == SEAT_PEER ? 1 : CLIENTS_SHARE);
+}
+
 /* Runs requests until the input or the client's slice of time is used up. Returns the bytes consumed. */
 static size_t serve(struct client *client, struct slice bytes, int64_t now_us)
 {
     struct server *server = client->server;
-    int64_t until_us = now_us + (client->seat == SEAT_PEER ? PEER_SLICE_US : SLICE_US);
+    int64_t until_us = now_us + (client->seat == SEAT_PEER ? PEER_SLICE_US : SLICE_US) + extra_us(client);
     size_t consumed = 0;
     for (unsigned served = 1; consumed < bytes.length && client->connection && !client->waits; served++) {
         if (now_us >= until_us || is_congested(client)) {
@@ -265,7 +274,8 @@ static size_t received(void *owner, struct slice bytes)
 {
     struct client *client = owner;
     struct server *server = client->server;
-    if (client->seat == SEAT_CLIENT && server->spent_us >= (client->has_turn ? LONGEST_TURN_US : TURN_US)) {
+    if (client->seat == SEAT_CLIENT &&
+        server->spent_us >= (client->has_turn ? LONGEST_TURN_US : TURN_US) + extra_us(client)) {
         client_wait(client, WAIT_TURN);
         return 0;
     }
@@ -274,7 +284,7 @@ static size_t received(void *owner, struct slice bytes)
     size_t backlog_before = client_backlog(client);
     client->active_ms = began_us / 1000;
     size_t consumed = serve(client, bytes, began_us);
-    server->spent_us += clock_now_us() - began_us + 1;
+    *(client->seat == SEAT_PEER ? &server->peers_took_us : &server->spent_us) += clock_now_us() - began_us + 1;
     server->stats.bytes_in += (int64_t)consumed;
     if (!client->connection)
         return consumed;
@@ -371,7 +381,9 @@ static void begin_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
     (void)events;
     struct server *server = watcher->data;
-    server->spent_us = 0;
+    if (server->woke_us)
+        server->nodes_took_us = clock_now_us() - server->woke_us - server->spent_us - server->peers_took_us;
+    server->spent_us = server->peers_took_us = 0;
     for (int i = 0; i < RESUMED_PER_TURN && server->waiting; i++) {
         server->waiting->has_turn = true;
         client_stop_waiting(server->waiting, WAIT_TURN);
@@ -381,6 +393,13 @@ static void begin_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
     free_closed(server);
     trim(&server->scratch);
     trim(&server->discarded);
+}
+
+static void note_waking(struct ev_loop *loop, ev_check *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct server *server = watcher->data;
+    server->woke_us = clock_now_us();
 }
 
 /* An active idle watcher keeps the loop from sleeping. */
@@ -394,7 +413,10 @@ void clients_start(struct server *server)
     ev_prepare_init(&server->turn, begin_turn);
     ev_idle_init(&server->busy, stay_awake);
     ev_init(&server->unpause, end_pause);
-    server->turn.data = server->unpause.data = server;
+    ev_check_init(&server->waking, note_waking);
+    ev_set_priority(&server->waking, EV_MAXPRI);
+    server->turn.data = server->waking.data = server->unpause.data = server;
+    ev_check_start(server->loop, &server->waking);
     ev_prepare_start(server->loop, &server->turn);
 }
 
@@ -403,6 +425,7 @@ void clients_stop(struct server *server)
     FOR_EACH_CLIENT (client, server)
         client_close(client);
     free_closed(server);
+    ev_check_stop(server->loop, &server->waking);
     ev_prepare_stop(server->loop, &server->turn);
     ev_idle_stop(server->loop, &server->busy);
     ev_timer_stop(server->loop, &server->unpause);

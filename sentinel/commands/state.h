@@ -121,7 +121,10 @@ struct server {
 
     struct client *waiting; /* for a turn */
     int64_t spent_us;       /* on clients, in this turn of the loop */
-    int64_t paused_until_ms;
+    int64_t peers_took_us;  /* in this turn too */
+    int64_t nodes_took_us;  /* the rest of the last turn */
+    int64_t woke_us, paused_until_ms;
+    ev_check waking;
     ev_prepare turn;
     ev_idle busy;
     ev_timer sweep, unpause;
