@@ -10,11 +10,10 @@ enum {
     MAX_QUESTIONS_PENDING = 8,
 };
 
-/* A member needs longer to come to one group when many have failed. */
 static int64_t turn_ms(const struct group *group, const struct member *member)
 {
     int64_t messages_ms = 2 * greater(link_round_trip_ms(&member->peer->link), member->latency_ms);
-    int64_t crowd_ms = group->supervisor->doubted_groups / 2;
+    int64_t crowd_ms = group_crowd_ms(group);
     return lesser(TURN_MS + messages_ms + crowd_ms, greater(LONGEST_TURN_MS, crowd_ms));
 }
 

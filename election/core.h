@@ -91,6 +91,8 @@ void group_touch(struct group *group);
 /* Whether the time has come. If not, the group will advance again when it has. Only while it advances. */
 bool group_due(struct group *group, int64_t time_ms);
 int64_t group_phase_ms(const struct group *group);
+/* How much longer each step may take, because other groups have failed too. */
+int64_t group_crowd_ms(const struct group *group);
 
 /* directory.c */
 

@@ -103,7 +103,8 @@ enum progress failover_order(struct group *group, struct node *node, struct orde
 bool failover_step_is_late(struct group *group, const struct node *node)
 {
     int64_t step_ms = group->failover.phase == PHASE_PROMOTING ? PROMOTION_MS : STEP_MS;
-    return group_due(group, group->failover.phase_ms + step_ms + 4 * link_round_trip_ms(&node->link));
+    return group_due(group,
+                     group->failover.phase_ms + step_ms + 4 * link_round_trip_ms(&node->link) + group_crowd_ms(group));
 }
 
 void failover_promote(struct group *group, struct node *target)
@@ -152,12 +153,21 @@ static bool has_restarted(const struct group *group, const struct node *node)
     return node && node->restart_stamp > group->failover.choice_stamp;
 }
 
+/* Leases are for giving orders. When a renewal is merely late, giving up on a promotion that is already under way would
+ * only leave it to be found a second later. */
+static bool only_awaits_result(const struct group *group)
+{
+    const struct failover *failover = &group->failover;
+    return failover->phase == PHASE_PROMOTING && failover->order_sent && !failover->source && !failover->declined_ms &&
+           !group->shard && (failover->target->order_pending || failover->target->info.role == ROLE_PRIMARY);
+}
+
 void failover_advance(struct group *group)
 {
     struct failover *failover = &group->failover;
     if (failover->phase < PHASE_SURVEY || failover->phase == PHASE_ANNOUNCING)
         return;
-    if (!campaign_renew(group))
+    if (!campaign_renew(group) && !only_awaits_result(group))
         failover_abort(group, EVENT_ABORT_NOT_ELECTED, "this supervisor no longer holds a majority's leases");
     else if (failover->phase == PHASE_SURVEY)
         choice_advance(group);

@@ -140,7 +140,7 @@ bool node_is_awaited(const struct node *node, int64_t since_ms)
     const struct link *link = &node->link;
     if (node->info_refused || (link->state != LINK_UP && link->failures > 1))
         return false;
-    int64_t patience_ms = PATIENCE_MS + 2 * link_round_trip_ms(link);
+    int64_t patience_ms = PATIENCE_MS + 2 * link_round_trip_ms(link) + group_crowd_ms(node->group);
     int64_t until_ms = since_ms + patience_ms;
     int64_t silent_ms = link_silent_since(node->group->supervisor, link);
     if (silent_ms)

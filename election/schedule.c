@@ -98,6 +98,11 @@ bool group_due(struct group *group, int64_t time_ms)
     return false;
 }
 
+int64_t group_crowd_ms(const struct group *group)
+{
+    return group->supervisor->doubted_groups / 2;
+}
+
 int64_t group_phase_ms(const struct group *group)
 {
     return (int64_t)(group->serial / GROUPS_PER_BEAT) * BEAT_SPACING_MS;

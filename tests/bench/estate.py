@@ -14,7 +14,7 @@ from .row import PATIENCE_S
 DOWN_AFTER_MS = 5000
 
 # Thousands of servers that each wake ten times a second would leave no core for the measurement.
-QUIET_NODE = ["hz 1", "maxclients 64", "loglevel warning"]
+QUIET_NODE = ["hz 1", "maxclients 64", "loglevel warning", "jemalloc-bg-thread no"]
 
 
 class Estate:

@@ -118,6 +118,20 @@ START_TEST(repairs_stay_with_the_leader_while_a_voter_saves_the_result)
     ck_assert_int_eq(claim_grant(saving, watcher("b")->id, &wait_ms), REFUSAL_NONE);
 }
 
+START_TEST(a_late_renewal_does_not_undo_a_promotion_that_was_ordered_in_time)
+{
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("b: +failover-state-wait-promotion");
+    struct group *leading = the_group()->views[watcher("b")->index].group;
+    FOR_EACH (member, leading->members)
+        member->backs_until_ms = 1;
+    cut("b", "a");
+    cut("b", "c");
+    pass_ms(100);
+    assert_not_in_trace("b: -failover-abort");
+    assert_trace("b: +switch-master\n");
+}
+
 static void tell(const char *name, char *message)
 {
     picket_step(watcher(name), &(struct input){.type = INPUT_HELLO, .hello = {slice_of(message), true}});
@@ -150,5 +164,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_minority_promotes_nobody_until_it_is_a_majority);
     tcase_add_test(tests, another_leader_takes_over_when_the_first_dies);
     tcase_add_test(tests, repairs_stay_with_the_leader_while_a_voter_saves_the_result);
+    tcase_add_test(tests, a_late_renewal_does_not_undo_a_promotion_that_was_ordered_in_time);
     tcase_add_test(tests, the_reason_for_a_switch_may_come_after_its_hello);
 }
