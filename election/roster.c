@@ -160,10 +160,11 @@ static void adopt_retirements(struct group *group, const struct member *sender, 
 }
 
 /* A newcomer never meets the member that it replaces, yet must count it like everyone else. */
-static void adopt_unmet(struct group *group, struct slice list)
+static void adopt_unmet(struct group *group, struct slice list, bool keep_ours)
 {
     int before = roster_unmet(&group->roster);
-    roster_drop_unmet(&group->roster, NULL);
+    if (!keep_ours)
+        roster_drop_unmet(&group->roster, NULL);
     char id[ID_SIZE];
     for (char mark; (mark = next_listed(&list, id));)
         if (mark != '-' && is_unmet(group, id))
@@ -183,9 +184,11 @@ void roster_receive(struct group *group, struct member *sender, struct slice tex
     id_parse(slice_cut(&text, ' '), told.pending);
     if (told.number > roster->number)
         adopt_retirements(group, sender, told.number, text);
-    if (roster_stage(&told) > roster_stage(roster) ||
-        (roster_stage(&told) == roster_stage(roster) && roster_unmet(roster)))
-        adopt_unmet(group, text);
+    /* Whoever is about to propose a change must count everyone that the others count, or its majority is too small. */
+    bool is_level = roster_stage(&told) == roster_stage(roster);
+    bool may_propose = is_level && group->retiring.subject_ms;
+    if (roster_stage(&told) > roster_stage(roster) || may_propose || (is_level && roster_unmet(roster)))
+        adopt_unmet(group, text, may_propose);
     if (roster_stage(&told) > roster_stage(roster)) {
         roster->number = told.number;
         TEXT_SET(roster->pending, told.pending);

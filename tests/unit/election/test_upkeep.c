@@ -106,6 +106,23 @@ START_TEST(a_readmitted_member_counts_before_it_is_met_again)
     ck_assert_int_eq(group_strength(group_at("a")).voters, 4);
 }
 
+START_TEST(a_member_counts_all_that_the_others_know_before_it_proposes_a_change)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 4;
+    plan.spares = 1;
+    story_begin(plan);
+    watcher_kill(watcher("c"));
+    watcher_join(watcher("d"));
+    cut("a", "b");
+    pass_until("a: +sdown c");
+    ck_assert_int_eq(group_strength(group_at("a")).voters, 4);
+    char note[256];
+    publish("a", text_format(note, sizeof note, "picket members %s tell 0 - ?%040d @ g1", watcher("b")->id, 0));
+    publish("a", text_format(note, sizeof note, "picket members %s tell 0 - @ g1", watcher("d")->id));
+    ck_assert_int_eq(group_strength(group_at("a")).voters, 5);
+}
+
 START_TEST(the_primary_under_a_new_name_is_not_fenced)
 {
     story_begin(plan_default());
@@ -208,6 +225,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, one_note_cannot_use_up_the_numbers_of_the_roster);
     tcase_add_test(tests, a_member_is_not_retired_because_another_has_not_met_it);
     tcase_add_test(tests, a_readmitted_member_counts_before_it_is_met_again);
+    tcase_add_test(tests, a_member_counts_all_that_the_others_know_before_it_proposes_a_change);
     tcase_add_test(tests, the_primary_under_a_new_name_is_not_fenced);
     tcase_add_test(tests, a_replica_that_is_lost_does_not_hide_its_second_address);
     tcase_add_test(tests, two_members_do_not_keep_up_a_fence_that_no_majority_confirms);
