@@ -203,6 +203,8 @@ void check_order_sent(struct watcher *watcher, struct server *server, const stru
 
 static void crown(struct shard *shard, struct server *primary, int64_t epoch)
 {
+    /* Promoting a last resort again does not make its history known. */
+    bool stays_broken = primary == shard->reigning && shard->line_broken;
     shard->reigning->deposed = true;
     shard->reigning->kept_its_id = shard->reigning->process.life == shard->reigning_life && !shard->line_broken;
     primary->deposed = false;
@@ -211,7 +213,7 @@ static void crown(struct shard *shard, struct server *primary, int64_t epoch)
     shard->reigning_life = primary->ordered_by ? primary->process.life : 0; /* else it has stopped since */
     shard->reign_began_us = primary->process.world->now_us;
     shard->line = primary->data.writes;
-    shard->line_broken = primary->was_last_resort;
+    shard->line_broken = primary->was_last_resort || stays_broken;
     shard->stuck_since_us = 0;
 }
 

@@ -254,8 +254,7 @@ static void check_salvage(const struct server *server, struct writes lost)
     world->statistics[STAT_DEMOTIONS_CHECKED]++;
     struct writes unsaved = writes_minus(writes_minus(lost, shard->salvaged), shard->line);
     /* Its offset does not show writes that it took with no backlog, and once it has restarted nothing else does. */
-    if (server->parent_history[0] && server->promoted_us == 0)
-        unsaved = writes_minus(unsaved, shard->uncounted);
+    unsaved = writes_minus(unsaved, server->hidden_writes);
     unsaved = writes_minus(unsaved, writes_minus(unsaved, server->own_writes));
     for (int i = 0; i < world->plan.servers; i++)
         if (i != server->index)

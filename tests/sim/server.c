@@ -290,6 +290,8 @@ static void load_snapshot(struct server *server)
     server->data.writes = server->snapshot.writes;
     if (!server->snapshot.history[0] || version == REDIS_3)
         return;
+    server->hidden_writes =
+        writes_minus(server->data.writes, writes_minus(server->data.writes, server->shard->uncounted));
     if (server->place.replica) {
         server->data = server->snapshot;
         server->can_resume = true;

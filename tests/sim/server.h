@@ -52,12 +52,13 @@ struct server {
     /* For the checks. */
     const struct watcher *ordered_by; /* who gave it its place, or null if its configuration file did */
     int64_t promoted_us;
-    bool deposed;             /* it has reigned, and has not synced or stopped since */
-    bool kept_its_id;         /* it had not restarted by the end of that reign */
-    bool was_last_resort;     /* when it was last promoted */
-    bool was_announced;       /* since it started */
-    bool has_synced;          /* since it started */
-    struct writes own_writes; /* what it held beyond the group's data when it was last demoted */
+    bool deposed;                /* it has reigned, and has not synced or stopped since */
+    bool kept_its_id;            /* it had not restarted by the end of that reign */
+    bool was_last_resort;        /* when it was last promoted */
+    bool was_announced;          /* since it started */
+    bool has_synced;             /* since it started */
+    struct writes own_writes;    /* what it held beyond the group's data when it was last demoted */
+    struct writes hidden_writes; /* loaded from a snapshot whose offset does not count them */
     bool loss_reported;
 };
 
