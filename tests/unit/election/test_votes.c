@@ -132,6 +132,20 @@ START_TEST(a_late_renewal_does_not_undo_a_promotion_that_was_ordered_in_time)
     assert_trace("b: +switch-master\n");
 }
 
+/* Meanwhile the old primary has come back, and the others have made the promoted node its replica again. */
+START_TEST(a_leader_that_froze_does_not_announce_a_promotion_that_was_undone)
+{
+    process_freeze(&server("n1")->process);
+    pass_until("b: +failover-state-wait-promotion");
+    process_freeze(&watcher("b")->process);
+    process_thaw(&server("n1")->process);
+    pass_ms(15000);
+    ck_assert(server("n2")->place.replica && server("n3")->place.replica);
+    process_thaw(&watcher("b")->process);
+    pass_ms(3000);
+    assert_not_in_trace("+switch-master");
+}
+
 static void tell(const char *name, char *message)
 {
     picket_step(watcher(name), &(struct input){.type = INPUT_HELLO, .hello = {slice_of(message), true}});
@@ -165,5 +179,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, another_leader_takes_over_when_the_first_dies);
     tcase_add_test(tests, repairs_stay_with_the_leader_while_a_voter_saves_the_result);
     tcase_add_test(tests, a_late_renewal_does_not_undo_a_promotion_that_was_ordered_in_time);
+    tcase_add_test(tests, a_leader_that_froze_does_not_announce_a_promotion_that_was_undone);
     tcase_add_test(tests, the_reason_for_a_switch_may_come_after_its_hello);
 }
