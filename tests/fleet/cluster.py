@@ -30,7 +30,8 @@ class Cluster:
         self.ids: dict[Node, str] = {}
         self.supervisors: list[Supervisor] = []
         self.shards = [[self._node() for _ in range(1 + replicas)] for _ in range(shards)]
-        for number, node in enumerate(self.nodes):
+        # Valkey takes a replica's news for stale if it once had a higher epoch than its primary.
+        for number, node in enumerate(reversed(self.nodes)):
             node.call("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
         for number, shard in enumerate(self.shards):
             shard[0].call("CLUSTER", "ADDSLOTS", *range(SLOTS * number // shards, SLOTS * (number + 1) // shards))
