@@ -90,6 +90,19 @@ static void explain(struct group *group, const struct survey *survey, const stru
     }
 }
 
+/* The operator's choice could take a full sync, and the group has no primary meanwhile. */
+static bool order_delays_failover(struct group *group, const struct survey *restricted)
+{
+    if (restricted->best || !group->switchover.cause || group->failover.forced || hold_applies(group))
+        return false;
+    struct survey_terms terms = restricted->terms;
+    terms.wanted = NULL;
+    terms.zone = NULL;
+    struct survey survey;
+    survey_take(&survey, group, terms);
+    return survey.best != NULL;
+}
+
 static void choose_for_failover(struct group *group)
 {
     /* Promise no more than a failover gives, though an operator asked for it. */
@@ -100,6 +113,11 @@ static void choose_for_failover(struct group *group)
     struct survey survey;
     survey_take(&survey, group, failover_terms(group, group->failover.stamp));
     struct node *target = pick(group, &survey);
+    if (target && order_delays_failover(group, &survey)) {
+        failover_abort(group, EVENT_ABORT_NO_REPLICA, "%s is only a last resort, and another replica is eligible",
+                       node_name(target).text);
+        return;
+    }
     explain(group, &survey, target);
     if (!target) {
         group->failover.found_none = true;

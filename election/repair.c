@@ -6,6 +6,7 @@ enum {
     FOLLOWERS_MS = 1500,   /* for the replicas of another application's primary to reconnect to it */
     SWITCH_ECHO_MS = 2000, /* an upstream that we see this soon after a switch was set before it */
     LOADING_POLL_MS = 100,
+    REPOINTING_MS = 100, /* a leader has usually moved the replicas by then */
 };
 
 void stranger_judge(struct node *node)
@@ -36,8 +37,12 @@ static int64_t grace_end_ms(const struct node *node)
 static bool is_superseded(const struct node *node)
 {
     enum kinship kinship = node_kin(node).kinship;
-    if (kinship == KIN_LATER) /* unless the group has gone back to the node that it had replaced */
-        return node->deposed && strcmp(node->info.history, node->deposed_history) == 0;
+    /* If the group has gone back to an earlier primary, the one between is on a later id, or a restart's child of it.
+     */
+    bool is_child = strcmp(node->info.parent_history, node->deposed_history) == 0 &&
+                    strcmp(node->deposed_history, node->group->lineage.current) != 0;
+    if (kinship == KIN_LATER)
+        return node->deposed && (strcmp(node->info.history, node->deposed_history) == 0 || is_child);
     return node->deposed || kinship == KIN_OLDER || kinship == KIN_SIBLING;
 }
 
@@ -157,6 +162,28 @@ static void lift_stray_pause(struct node *node)
         node_order(node, (struct order){.unpause = true});
 }
 
+/* It still follows a deposed primary that has restarted with less, and a full sync from that would wipe it. */
+static bool is_endangered(const struct node *node)
+{
+    const struct node *upstream = node_upstream(node);
+    return upstream && upstream->deposed && !upstream->proven && upstream->info.role == ROLE_PRIMARY &&
+           upstream->info.keys < node->info.keys && is_ours_to_mend(node) && node->proven && !node->info.link_up &&
+           !node->info.loading && node->info.role == ROLE_REPLICA && node_kin(node).kinship != KIN_FOREIGN;
+}
+
+/* Its turn to be repointed may be long in coming, if the new primary has failed too. Parked, it syncs from nobody. */
+static void shelter(struct node *node)
+{
+    struct group *group = node->group;
+    if (!is_endangered(node) || group->failover.phase > PHASE_SURVEY || group->succession.node ||
+        ballot_backs_another(group) || !group_due(group, group->repair.switched_ms + REPOINTING_MS))
+        return;
+    if (node_refresh_now(node) && node_order(node, (struct order){.role = PARK, .drop_replicas = true}))
+        announce_because(group, EVENT_AMNESIA, &node_upstream(node)->link,
+                         "it was replaced and has restarted with less, so %s is stopped from following it",
+                         node_name(node).text);
+}
+
 static void tend(struct node *node, bool calm, bool claimed)
 {
     struct group *group = node->group;
@@ -165,10 +192,11 @@ static void tend(struct node *node, bool calm, bool claimed)
         observe(node);
     if (group->supervisor->options.observe || node == group->failover.target)
         return;
-    if (is_due && claimed) {
+    if (is_due && claimed)
         mend(node);
+    shelter(node);
+    if (is_due && claimed)
         return;
-    }
     fence_cancel_salvage(node);
     if (is_undisputed(group) && is_ours_to_mend(node) && node->info.role == ROLE_PRIMARY && is_superseded(node) &&
         node_is_current(node))

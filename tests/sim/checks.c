@@ -163,14 +163,14 @@ static bool still_backs(const struct vote *vote, const struct shard *shard)
             vote->voter->process.world->now_us - vote->asked_us < SECOND * 103 / 100);
 }
 
-/* Two changes of role need no election: parking a primary that has restarted, and promoting a replica under a pause so
- * that its own writes can be read. Neither gives the group a new primary. */
+/* Some changes of role need no election: parking a primary that has restarted, or a replica of a deposed one that has,
+ * and promoting a replica under a pause so that its own writes can be read. None gives the group a new primary. */
 static bool needs_election(const struct view *view, const struct server *server, const struct order *order)
 {
     if (view->group->failover.phase != PHASE_IDLE)
         return order->role == PROMOTE || (order->role == PARK && !order->drop_replicas);
     if (order->role == PARK)
-        return server != view->primary || !order->drop_replicas;
+        return (server != view->primary && !view->deposed) || !order->drop_replicas;
     return order->role == PROMOTE && (server == view->primary || order->pause_ms == 0);
 }
 

@@ -70,6 +70,24 @@ START_TEST(a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody)
     assert_settles_on("n3", 5);
 }
 
+START_TEST(a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind)
+{
+    struct plan plan = plan_default();
+    plan.priorities[2] = 0;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("b: +promoted-slave n2");
+    server_stop(server("n2"), STOP_CRASH);
+    pass_ms(200);
+    ck_assert_ptr_eq(server("n3")->place.upstream, server("n1"));
+    for (int i = 0; i < the_world()->plan.watchers; i++)
+        the_group()->views[i].group->settings.down_after_ms = 30000;
+    server_start(server("n1"));
+    pass_ms(8000);
+    ck_assert_int_eq(writes_count(server("n3")->data.writes), 5);
+}
+
 START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
 {
     begin(REDIS_7, PERSIST_APPEND_ONLY, false);
@@ -123,6 +141,41 @@ START_TEST(an_empty_last_resort_is_paused_before_it_is_wiped)
     write_to("n1", 1);
     pass_until("n1: wipes");
     ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
+}
+
+START_TEST(a_switchover_to_a_replica_that_is_syncing_does_not_hold_up_a_failover)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    server_stop(server("n3"), STOP_LOSE_DISK);
+    server_start(server("n3"));
+    pass_until("a: +reboot n3");
+    watcher_switch_over(watcher("a"), the_group(), server("n3"));
+    pass_until("a: +elected-leader");
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(2000);
+    assert_trace("a: +switch-master n1 n2");
+}
+
+START_TEST(a_deposed_primary_is_fenced_after_a_restart_when_the_group_has_gone_back)
+{
+    struct plan plan = plan_default();
+    plan.servers = 2;
+    plan.persistence = PERSIST_SNAPSHOT;
+    story_begin(plan);
+    static const char *const others[] = {"a", "b", "c", "n2"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        cut("n1", others[i]);
+    pass_until("a: +switch-master n1 n2");
+    server("n1")->has_clients = true;
+    write_to("n1", 5);
+    write_to("n2", 1);
+    server_stop(server("n2"), STOP_CLEAN);
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        mend("n1", others[i]);
+    pass_until("a: +switch-master n2 n1");
+    server_start(server("n2"));
+    pass_ms(2000);
+    ck_assert(!server_is_writable(server("n2")));
 }
 
 START_TEST(a_stranger_that_arrives_during_a_handover_is_left_alone)
@@ -191,9 +244,12 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
     tcase_add_test(tests, a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust);
     tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
+    tcase_add_test(tests, a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
+    tcase_add_test(tests, a_switchover_to_a_replica_that_is_syncing_does_not_hold_up_a_failover);
+    tcase_add_test(tests, a_deposed_primary_is_fenced_after_a_restart_when_the_group_has_gone_back);
     tcase_add_test(tests, a_stranger_that_arrives_during_a_handover_is_left_alone);
     tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
