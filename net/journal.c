@@ -9,6 +9,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -237,6 +238,8 @@ static void write_records(void *job)
     else
         journal->written = records.length == 0 || journal_file_append(&journal->file, records, &journal->error);
     buffer_free(&journal->records);
+    if (journal->replacing)
+        malloc_trim(0); /* or the heap would keep the copy of everything that it has just held */
 }
 
 static void finish_commit(void *job);

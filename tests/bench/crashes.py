@@ -9,8 +9,8 @@ from fleet import WARM_UP_S, Fleet, Group, Subscriber
 
 from . import bed
 
-# The allocator's heap reaches its working size during the first part of the run, and wanders a little after it.
-SETTLING_SHARE = 0.1
+# Memory grows until the history holds its 100 incidents of the group and has been compacted. Then it only wanders.
+SETTLING_CRASHES = 200
 MEMORY_SLACK_KIB = 128
 
 
@@ -41,20 +41,20 @@ def soak(fleet: Fleet, crashes: int) -> list[str]:
     group = fleet.group()
     subscribers = [fleet.subscribe(supervisor, "+switch-master") for supervisor in fleet.supervise(group)]
     time.sleep(WARM_UP_S)
-    settling = max(1, int(crashes * SETTLING_SHARE))
+    crashes += SETTLING_CRASHES
     times = []
     for number in range(1, crashes + 1):
         times.append(crash_once(group, subscribers, number))
-        if number == settling:
+        if number == SETTLING_CRASHES:
             before = usage(group)
-        if number % settling == 0:
+        if number % 40 == 0:
             print(f"{number:4} crashes: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms, "
                   f"anonymous memory {[each.anonymous_kib() for each in group.supervisors]} KiB")
 
     faults = []
     for subscriber, (kib, descriptors), (kib_now, descriptors_now) in zip(subscribers, before, usage(group)):
-        print(f"{subscriber.server}: from crash {settling} to the end, anonymous memory {kib} to {kib_now} KiB, "
-              f"descriptors {descriptors} to {descriptors_now}")
+        print(f"{subscriber.server}: from crash {SETTLING_CRASHES} to the end, anonymous memory {kib} to {kib_now} "
+              f"KiB, descriptors {descriptors} to {descriptors_now}")
         if kib_now > kib + MEMORY_SLACK_KIB or descriptors_now > descriptors:
             faults.append(f"{subscriber.server} grew")
         if len(subscriber.events) != crashes:
@@ -66,7 +66,8 @@ def soak(fleet: Fleet, crashes: int) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/bench/soak", description=__doc__)
-    parser.add_argument("--crashes", type=bed.positive, default=200, help="default 200")
+    parser.add_argument("--crashes", type=bed.positive, default=200,
+                        help=f"after the first {SETTLING_CRASHES} (default 200)")
     bed.add_options(parser)
     options = parser.parse_args()
     print(bed.describe(options))
