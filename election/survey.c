@@ -201,7 +201,8 @@ struct verdict survey_judge(const struct survey *survey, const struct node *node
     verdict.observed = node->info.offset;
     verdict.fault = survey->terms.planned ? REPLICA_ELIGIBLE : fault_of_data(node, kin);
     verdict.sound = !verdict.fault;
-    if (node->forgotten && !verdict.sound)
+    /* One that is still on an earlier primary's id was left behind by a failover, not taken away by the operator. */
+    if (node->forgotten && !verdict.sound && kin.kinship != KIN_OLDER)
         verdict.fault = REPLICA_FORGOTTEN;
     else if (node->info.priority == 0)
         verdict.fault = REPLICA_PRIORITY_ZERO;

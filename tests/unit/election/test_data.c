@@ -235,6 +235,23 @@ START_TEST(a_primary_that_dies_right_after_a_reset_is_replaced)
     assert_settles_on("n2", 5);
 }
 
+START_TEST(a_reset_does_not_hide_the_data_that_a_failover_left_behind)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    process_freeze(&server("n1")->process);
+    pass_until("b: +promoted-slave n2");
+    server_stop(server("n2"), STOP_LOSE_DISK);
+    pass_ms(50);
+    for (int i = 0; i < the_world()->plan.watchers; i++)
+        watcher_reset(the_world()->watchers[i], the_group());
+    process_thaw(&server("n1")->process);
+    ck_assert(server_write(server("n1")));
+    pass_ms(5);
+    server_start(server("n2"));
+    pass_ms(8000);
+    ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 6);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
@@ -254,4 +271,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
+    tcase_add_test(tests, a_reset_does_not_hide_the_data_that_a_failover_left_behind);
 }
