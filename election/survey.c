@@ -82,7 +82,9 @@ static int64_t claim_to_line(const struct survey *survey, const struct node *nod
     struct kin kin = relate(survey, node);
     if (!is_witness(survey, node) || kin.kinship != KIN_LATER)
         return -1;
-    if (made_its_own_id(node) || lineage_fork_of(&survey->lineage, node->info.history))
+    /* With no link since it was a primary, it has not learnt its id from the node that it is set to follow. */
+    bool was_primary = !node->info.link_up && node->info.link_down_s < 0;
+    if (made_its_own_id(node) || was_primary || lineage_fork_of(&survey->lineage, node->info.history))
         return kin.reach >= furthest ? kin.reach : -1;
     /* A replica does not know where its primary forked. One that follows ours has only learnt of it before we did. */
     if (maker_has_answered(survey, node->info.history))

@@ -252,6 +252,24 @@ START_TEST(a_reset_does_not_hide_the_data_that_a_failover_left_behind)
     ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 6);
 }
 
+START_TEST(a_demoted_node_that_never_synced_does_not_outrank_a_replica)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    cut("n1", "n3");
+    /* An abandoned promotion that all know of, and then one that none does, as for a salvage. */
+    struct server *n3 = server("n3");
+    replication_place(n3, (struct place){0});
+    for (int i = 0; i < the_world()->plan.watchers; i++)
+        lineage_add(&the_group()->views[i].group->lineage, n3->parent_history, n3->data.history, n3->fork_offset);
+    replication_place(n3, (struct place){.replica = true});
+    replication_place(n3, (struct place){0});
+    write_to("n1", 5);
+    pass_ms(12000);
+    ck_assert_ptr_eq(server("n3")->place.upstream, server("n1"));
+    server_stop(server("n1"), STOP_CRASH);
+    assert_settles_on("n2", 10);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
@@ -271,5 +289,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
+    tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
     tcase_add_test(tests, a_reset_does_not_hide_the_data_that_a_failover_left_behind);
 }
