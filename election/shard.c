@@ -204,9 +204,11 @@ static void prepare_order(struct group *group)
         failover_abort(group, EVENT_ABORT_PRIMARY, "the quorum no longer sees the primary down");
     else if (is_fresh && !takes_over && own_election_ms(group) > group_now(group))
         failover_abort(group, EVENT_ABORT_PRIMARY, "%s", obstacle_describe(OBSTACLE_CLUSTER_ELECTS));
+    else if (failover->target->restart_stamp > failover->choice_stamp)
+        failover_abort(group, EVENT_ABORT_REPLICA, "the chosen replica restarted");
     else if (!has_turn(group))
         return;
-    else if (is_fresh && has_voters && failover->target->link.state == LINK_UP)
+    else if (is_fresh && has_voters && node_is_current(failover->target))
         send_order(group, takes_over ? CLUSTER_TAKEOVER : failover->source ? CLUSTER_HANDOVER : CLUSTER_FORCE);
     else if (!has_voters)
         give_up_on_voters(group);

@@ -247,6 +247,7 @@ static void choose(struct survey *survey)
 {
     const struct survey_terms *terms = &survey->terms;
     struct standing best = {0}, resort = {0}, furthest = {0}, furthest_eligible = {0}, fullest_donor = {0};
+    int64_t most_keys = 0;
     FOR_EACH (node, survey->group->nodes) {
         struct verdict verdict = survey_judge(survey, node);
         if (!survey_covers(survey, node))
@@ -255,6 +256,8 @@ static void choose(struct survey *survey)
         bool is_promoted = verdict.sound && node->info.role == ROLE_PRIMARY;
         if (is_promoted)
             survey->promoted = node;
+        if (node_is_current(node))
+            most_keys = greater(most_keys, node->info.keys);
         if (verdict.sound)
             keep_better(&furthest, (struct standing){node, {is_promoted, verdict.offset, !verdict.fault}});
         if (!verdict.fault)
@@ -276,7 +279,9 @@ static void choose(struct survey *survey)
                                      node, {node->info.keys > 0, verdict.offset, node->info.keys, -verdict.priority}});
     }
     survey->best = best.node;
-    survey->last_resort = best.node ? NULL : resort.node;
+    /* A shard has no donor and no salvage, so there a last resort would wipe a replica that has more. */
+    bool would_wipe = survey->group->shard && resort.node && most_keys > resort.node->info.keys;
+    survey->last_resort = best.node || would_wipe ? NULL : resort.node;
     survey->furthest = furthest.node;
     /* When no node's history can be placed, all that is left to go by is who has more keys. */
     if (!furthest.node && resort.node && fullest_donor.ranks[0] > resort.node->info.keys)

@@ -98,6 +98,26 @@ def test_a_frozen_primary_is_replaced_after_a_hold_by_the_replica_with_most_writ
     wait_for(lambda: old.follows(ahead), "the old primary to rejoin")
 
 
+def test_a_replica_that_restarted_empty_is_not_promoted_over_one_with_the_data(fleet):
+    cluster = Cluster(fleet, replicas=2, config=PATIENT)
+    (old, emptied, full), key = cluster.shards[0], cluster.key_in(0)
+    full.call("CONFIG", "SET", "replica-priority", 0)
+    cluster.supervise(down_after_ms=1500)
+    events = fleet.subscribe(cluster.supervisors[0])
+    write(cluster, key)
+    wait_for(lambda: full.keys() == {key}, "the key to be replicated")
+
+    cluster.kill_together([emptied, old])
+    emptied.erase_files()
+    emptied.start()
+
+    events.wait("+failover-blocked")
+    holds_for(lambda: orders(cluster) == 0, "nothing is promoted", 3)
+    full.call("CONFIG", "SET", "replica-priority", 100)
+    assert events.wait("+switch-master").message.endswith(switch(old, full))
+    assert full.keys() == {key}
+
+
 def test_with_most_primaries_lost_force_says_why_not_and_takeover_serves_every_slot(fleet):
     receiver = fleet.webhook_receiver()
     cluster = Cluster(fleet, config=PATIENT)
