@@ -66,7 +66,7 @@ struct member *member_add(struct group *group, const char *id, const struct addr
     struct member *member = memory_new(sizeof *member);
     member->peer = peer;
     member->joined_ms = group_now(group);
-    member->roster_owed = roster_stage(&group->roster) > 0;
+    member->roster_owed = true;
     roster_drop_unmet(&group->roster, id);
     DL_APPEND(group->members, member);
     return member;

@@ -173,6 +173,11 @@ static void adopt_unmet(struct group *group, struct slice list, bool keep_ours)
         save_request(group->supervisor, group);
 }
 
+static bool is_just_met(const struct member *member)
+{
+    return member->newcomer_ms && !member->roster_ms;
+}
+
 void roster_receive(struct group *group, struct member *sender, struct slice text)
 {
     struct roster *roster = &group->roster;
@@ -184,11 +189,11 @@ void roster_receive(struct group *group, struct member *sender, struct slice tex
     id_parse(slice_cut(&text, ' '), told.pending);
     if (told.number > roster->number)
         adopt_retirements(group, sender, told.number, text);
-    /* Whoever is about to propose a change must count everyone that the others count, or its majority is too small. */
+    /* A newcomer, and whoever is about to propose a change, must count all that the others do, or needs too few. */
     bool is_level = roster_stage(&told) == roster_stage(roster);
-    bool may_propose = is_level && group->retiring.subject_ms;
-    if (roster_stage(&told) > roster_stage(roster) || may_propose || (is_level && roster_unmet(roster)))
-        adopt_unmet(group, text, may_propose);
+    bool must_learn = is_level && (is_just_met(sender) || group->retiring.subject_ms);
+    if (roster_stage(&told) > roster_stage(roster) || must_learn || (is_level && roster_unmet(roster)))
+        adopt_unmet(group, text, must_learn);
     if (roster_stage(&told) > roster_stage(roster)) {
         roster->number = told.number;
         TEXT_SET(roster->pending, told.pending);
@@ -331,5 +336,5 @@ void roster_advance(struct group *group)
         retiring->asked_ms = group_now(group);
     FOR_EACH (member, group->members)
         if ((asking || member->roster_owed) && member->peer->picket && member->peer->link.state == LINK_UP)
-            tell(group, member, asking);
+            tell(group, member, asking || is_just_met(member));
 }

@@ -123,6 +123,20 @@ START_TEST(a_member_counts_all_that_the_others_know_before_it_proposes_a_change)
     ck_assert_int_eq(group_strength(group_at("a")).voters, 5);
 }
 
+START_TEST(a_newcomer_counts_the_member_that_it_replaces_from_the_start)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 4;
+    plan.spares = 1;
+    story_begin(plan);
+    watcher_kill(watcher("c"));
+    watcher_join(watcher("d"));
+    pass_ms(100);
+    ck_assert_int_eq(group_strength(group_at("d")).voters, 4);
+    pass_ms(10000);
+    ck_assert_int_eq(group_strength(group_at("d")).voters, 3);
+}
+
 START_TEST(the_primary_under_a_new_name_is_not_fenced)
 {
     story_begin(plan_default());
@@ -226,6 +240,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_member_is_not_retired_because_another_has_not_met_it);
     tcase_add_test(tests, a_readmitted_member_counts_before_it_is_met_again);
     tcase_add_test(tests, a_member_counts_all_that_the_others_know_before_it_proposes_a_change);
+    tcase_add_test(tests, a_newcomer_counts_the_member_that_it_replaces_from_the_start);
     tcase_add_test(tests, the_primary_under_a_new_name_is_not_fenced);
     tcase_add_test(tests, a_replica_that_is_lost_does_not_hide_its_second_address);
     tcase_add_test(tests, two_members_do_not_keep_up_a_fence_that_no_majority_confirms);
