@@ -1,6 +1,7 @@
 /* Finding a group: by name for clients, by serial for answers, and by its primary's address for stock peers. */
 #include "election/core.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -48,6 +49,7 @@ static void unlist(struct group *group)
         pointers_remove(&entry->groups, group);
         if (entry->groups.count > 0)
             continue;
+        assert(group->supervisor->groups_by_address);
         HASH_DELETE(hh, group->supervisor->groups_by_address, entry);
         free(entry->groups.items);
         free(entry->key);

@@ -45,7 +45,8 @@ def test_the_page_follows_a_failover_and_stays_usable_with_many_groups(fleet, tm
     wire.call("SENTINEL", "SET", ODD_NAME, "down-after-milliseconds", 100)
     shows(".group:first-child h3", ODD_NAME)
     shows(".incident:first-child h3", ODD_NAME)
-    assert len(browser.texts(".group")) == 20 and len(browser.texts("#fence i")) == 152
+    wait_for(lambda: len(browser.texts("#fence i")) == 152, "a mark for every group")
+    assert len(browser.texts(".group")) == 20
     browser.emulate(360, 800, "dark")
     assert fits() and browser.element("body").value_of_css_property("background-color") != light
     browser.screenshot(tmp_path / "phone-dark.png")
