@@ -121,7 +121,9 @@ bool node_refresh(struct node *node, uint64_t stamp)
 
 bool node_refresh_now(struct node *node)
 {
-    if (node_is_current(node) && group_now(node->group) - node->info_ms <= JUST_READ_MS)
+    if (!node_refresh(node, node->group->switch_stamp))
+        return false;
+    if (group_now(node->group) - node->info_ms <= JUST_READ_MS)
         return true;
     return node_refresh(node, node->info_stamp);
 }

@@ -124,7 +124,7 @@ bool node_is_current(const struct node *node);
 /* Whether its INFO is current and was asked for after the stamp. If not, it is asked for. */
 bool node_refresh(struct node *node, uint64_t stamp);
 
-/* Whether its INFO is current and only just read. If not, it is asked for. */
+/* Whether its INFO is current and only just read, with no switch since. If not, it is asked for. */
 bool node_refresh_now(struct node *node);
 
 /* Reads INFO again and again while something is expected of the node: at first every millisecond, then less often. */

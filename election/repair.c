@@ -123,20 +123,15 @@ static bool is_calm(const struct group *group)
     return is_undisputed(group) && group->failover.phase == PHASE_IDLE && !ballot_backs_another(group);
 }
 
-static bool was_read_since_switch(struct node *node)
-{
-    return node_refresh(node, node->group->switch_stamp) && node_refresh_now(node);
-}
-
 static void mend(struct node *node)
 {
     struct group *group = node->group;
-    bool primary_is_ready = was_read_since_switch(group->primary) && primary_is_sound(group);
+    bool primary_is_ready = node_refresh_now(group->primary) && primary_is_sound(group);
     if (node->fence == FENCE_SALVAGING) {
         fence_advance(node);
         return;
     }
-    if (!was_read_since_switch(node) || !primary_is_ready)
+    if (!node_refresh_now(node) || !primary_is_ready)
         return;
     if (!fence_is_needed(node) || fence_advance(node))
         repoint(node);

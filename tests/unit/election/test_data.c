@@ -30,6 +30,20 @@ START_TEST(a_switchover_waits_for_a_lagging_target)
     assert_not_in_trace("wipes");
 }
 
+START_TEST(a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    server_drop_clients(server("n1"), NULL);
+    pass_ms(50);
+    watcher_switch_over(watcher("a"), the_group(), NULL);
+    pass_until("a: +promoted-slave");
+    cut("a", "n1");
+    pass_ms(20);
+    mend("a", "n1");
+    assert_settles_on("n2", 5);
+    assert_not_in_trace("+fenced");
+}
+
 START_TEST(a_switchover_that_cannot_finish_leaves_the_primary_serving)
 {
     begin(REDIS_7, PERSIST_NOTHING, _i);
@@ -274,6 +288,7 @@ void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, story_end);
     tcase_add_loop_test(tests, a_switchover_waits_for_a_lagging_target, 0, 4);
+    tcase_add_test(tests, a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch);
     tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);
     tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
     tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
