@@ -12,12 +12,15 @@ enum {
 };
 
 /* A replica with a foreign id has synced from a primary that we never saw, or has only restarted. In that case it holds
- * nothing of its own, unless the primary was a last resort with less. */
+ * nothing of its own, unless the primary has less, or has left the line that the id was on. */
 static bool has_unknown_writes(const struct node *node, struct kin kin)
 {
-    return node->info.history[0] && (node_is_parked(node) || (kin.kinship == KIN_FOREIGN &&
-                                                              (node->info.link_down_s >= 0 ||
-                                                               node->info.keys > node->group->primary->info.keys)));
+    const struct node_info *info = &node->info;
+    if (!info->history[0])
+        return false;
+    return node_is_parked(node) ||
+           (kin.kinship == KIN_FOREIGN && (info->link_down_s >= 0 || info->keys > node->group->primary->info.keys ||
+                                           lineage_mentions(&node->group->lineage, info->history)));
 }
 
 bool fence_must_salvage(const struct node *node)

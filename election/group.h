@@ -26,7 +26,7 @@ struct doubt {
     uint64_t restart_stamp; /* a restart is being judged */
     int64_t restart_ms;
     bool restart_seen_loading;
-    bool probation;      /* it restarted empty, and a node that may hold the data has not answered */
+    bool probation;      /* it restarted, and a node that may hold more has not shown what it has */
     int64_t evidence_ms; /* opinions asked for before this do not count */
     bool amnesia;
     bool run_id_guessed;         /* the switch did not say which process it promoted, and none has been trusted since */
@@ -38,6 +38,9 @@ struct doubt {
     int64_t obstacle_ms;
     enum obstacle obstacle_reported;
 };
+
+/* Trusted in place of a run id, it has whatever process answers judged as a restart. */
+#define UNKNOWN_RUN_ID "unknown"
 
 /* This supervisor as a voter. */
 struct ballot {

@@ -23,6 +23,14 @@ const struct fork *lineage_fork_of(const struct lineage *lineage, const char *ch
     return NULL;
 }
 
+bool lineage_mentions(const struct lineage *lineage, const char *id)
+{
+    for (size_t i = 0; i < lineage->fork_count; i++)
+        if (strcmp(lineage->forks[i].parent, id) == 0)
+            return true;
+    return lineage_fork_of(lineage, id) != NULL;
+}
+
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset)
 {
     if (!parent[0] || !child[0] || offset < 0 || strcmp(parent, child) == 0 || lineage_fork_of(lineage, child))

@@ -36,6 +36,8 @@ struct kin {
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset);
 /* The fork that began this id, or null if it is not remembered. */
 const struct fork *lineage_fork_of(const struct lineage *lineage, const char *child);
+/* Whether the id is on either side of a remembered fork. */
+bool lineage_mentions(const struct lineage *lineage, const char *id);
 struct kin lineage_relate(const struct lineage *lineage, const char *tip, const struct node_info *info);
 void lineage_copy(struct lineage *to, const struct lineage *from);
 void lineage_free(struct lineage *lineage);

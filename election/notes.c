@@ -51,9 +51,8 @@ static void read_fork(struct group *group, struct slice text)
         lineage_add(&group->lineage, fork.parent, fork.child, fork.offset);
 }
 
-static const char *format_switch(char text[MAX_NOTE], const struct group *group)
+static const char *format_switch(char text[MAX_NOTE], const struct group *group, const struct outcome *told)
 {
-    const struct outcome *told = &group->told;
     return text_format(text, MAX_NOTE, "%" PRId64 " %s %d %d %" PRId64 " %s %s %d %s", told->epoch,
                        cause_name(told->cause), told->votes, told->votes_needed, group_now(group) - told->began_ms,
                        told->run_id, told->history, told->handed_over, told->leader);
@@ -63,7 +62,7 @@ void note_switch(struct group *group, const struct outcome *outcome)
 {
     char text[MAX_NOTE];
     group->told = *outcome;
-    note_send(group, "switch", format_switch(text, group));
+    note_send(group, "switch", format_switch(text, group, outcome));
 }
 
 void note_ask_for_switch(struct group *group, struct member *member)
@@ -72,17 +71,29 @@ void note_ask_for_switch(struct group *group, struct member *member)
     note_send_to(group, member, "repeat", slice_of(text_format(text, sizeof text, "%" PRId64, group->config_epoch)));
 }
 
+/* The leader's note does not outlast our own restart, but the primary that we trust does. */
+static struct outcome recall_switch(const struct group *group)
+{
+    if (group->told.epoch >= group->config_epoch || group->doubt.run_id_guessed)
+        return group->told;
+    struct outcome told = {.epoch = group->config_epoch, .began_ms = group_now(group)};
+    TEXT_SET(told.run_id, group->trusted_run_id);
+    TEXT_SET(told.history, group->lineage.current);
+    return told;
+}
+
 static void repeat_switch(struct group *group, struct member *member, struct slice wanted)
 {
     int64_t epoch;
-    if (!count_parse(wanted, MAX_EPOCH, &epoch) || epoch != group->told.epoch || !group->told.run_id[0] ||
+    struct outcome told = recall_switch(group);
+    if (!count_parse(wanted, MAX_EPOCH, &epoch) || epoch != told.epoch || !told.run_id[0] ||
         member->peer->link.state != LINK_UP || group->supervisor->options.observe)
         return;
     char text[MAX_NOTE];
-    const struct fork *fork = lineage_fork_of(&group->lineage, group->told.history);
+    const struct fork *fork = lineage_fork_of(&group->lineage, told.history);
     if (fork)
         note_send_to(group, member, "fork", slice_of(format_fork(text, fork->parent, fork->child, fork->offset)));
-    note_send_to(group, member, "switch", slice_of(format_switch(text, group)));
+    note_send_to(group, member, "switch", slice_of(format_switch(text, group, &told)));
 }
 
 static void read_switch(struct group *group, struct slice text)

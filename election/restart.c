@@ -6,6 +6,7 @@
 
 enum {
     SETTLED_MS = 30000, /* by then its replicas have synced from it, and clients have written to it */
+    NOTE_MS = 2500,     /* the leader's note is asked for with every hello */
     LOADING_POLL_MS = 20,
     PROBATION_POLL_MS = 100,
 };
@@ -32,10 +33,12 @@ static void end_judgement(struct group *group)
 void primary_trust(struct group *group)
 {
     const struct node_info *info = &group->primary->info;
+    bool is_saved =
+        primary_is_trusted(group) && !group->doubt.run_id_guessed && strcmp(group->lineage.current, info->history) == 0;
     end_judgement(group);
     group->doubt.amnesia = group->doubt.run_id_guessed = group->primary->stranger = false;
     group->primary->proven = true;
-    if (primary_is_trusted(group) && strcmp(group->lineage.current, info->history) == 0)
+    if (is_saved)
         return;
     TEXT_SET(group->trusted_run_id, info->run_id);
     TEXT_SET(group->lineage.current, info->history);
@@ -81,6 +84,7 @@ struct findings {
     bool any_keys;
     bool awaiting;
     bool all_answered;
+    bool any_still_fed;
 };
 
 static struct findings ask_replicas(struct group *group)
@@ -100,6 +104,7 @@ static struct findings ask_replicas(struct group *group)
         /* The last writes of the old process may still be on their way to it. */
         if (node_is_in_sync(node) && !has_synced_from_primary(node)) {
             findings.awaiting |= node_is_awaited(node, group->doubt.restart_ms);
+            findings.any_still_fed |= link_seems_alive(group->supervisor, &node->link);
             node_poll(node, group->doubt.restart_ms, PROBATION_POLL_MS);
         }
         struct verdict verdict = survey_judge(&survey, node);
@@ -138,6 +143,13 @@ static bool has_loaded_its_file(const struct node *primary, const struct finding
            (findings->holder ? primary->info.keys >= findings->holder->info.keys / 2 : !findings->awaiting);
 }
 
+/* The leader may have promoted this very process, and the others have served from it since. */
+static bool awaits_note(struct group *group)
+{
+    return group->doubt.run_id_guessed && !group->repair.stock_until_ms &&
+           !group_due(group, group->doubt.restart_ms + NOTE_MS);
+}
+
 static void judge(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
@@ -163,8 +175,9 @@ static void judge(struct group *group)
                group_due(group, doubt->restart_ms + settled_ms)) {
         trust(group, "it has been serving for a long time since");
     } else if (findings.holder) {
-        protect_replicas(group, findings.holder);
-    } else if (!findings.awaiting && (findings.all_answered || primary->info.keys > 0)) {
+        if (!awaits_note(group))
+            protect_replicas(group, findings.holder);
+    } else if (!findings.awaiting && !findings.any_still_fed && (findings.all_answered || primary->info.keys > 0)) {
         trust(group, "no node that answers holds anything that it lacks");
     } else if (!findings.awaiting) {
         doubt->probation = true;
@@ -179,10 +192,19 @@ static void reconsider_trust(struct group *group)
     struct doubt *doubt = &group->doubt;
     if (!doubt->former_run_id[0])
         return;
+    const struct node *primary = group->primary;
     bool final = false;
-    FOR_EACH (node, group->nodes)
-        final |= node != group->primary && primary_is_trusted(group) && has_synced_from_primary(node);
-    if (!final && !node_is_parked(group->primary))
+    bool awaiting = !node_is_parked(primary);
+    FOR_EACH (node, group->nodes) {
+        if (node == primary)
+            continue;
+        /* A switchover parks it too, and promotes a replica that we may not have seen sync. */
+        bool is_heir = primary->info.history[0] && strcmp(node->info.parent_history, primary->info.history) == 0;
+        final |= primary_is_trusted(group) && (is_heir || has_synced_from_primary(node));
+        awaiting |= node_is_parked(primary) && node->info_ms <= primary->upstream_ms &&
+                    !node_refresh(node, primary->parked_stamp) && node_is_awaited(node, primary->upstream_ms);
+    }
+    if (!final && awaiting)
         return;
     if (!final) {
         TEXT_SET(group->trusted_run_id, doubt->former_run_id);

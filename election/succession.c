@@ -27,7 +27,7 @@ void succession_begin(struct group *group, struct node *node, const struct outco
     bool is_doubtful = node->stranger || (node->restart_stamp && !node->proven);
     succession->run_id_guessed = !outcome->run_id[0];
     if (succession->run_id_guessed)
-        TEXT_SET(succession->outcome.run_id, is_doubtful ? "replaced" : node->info.run_id);
+        TEXT_SET(succession->outcome.run_id, is_doubtful ? UNKNOWN_RUN_ID : node->info.run_id);
     TEXT_SET(succession->source, source ? source : "");
     succession->save = save_request(group->supervisor, group);
     if (node != group->primary)

@@ -131,6 +131,15 @@ static void guess_line(struct survey *survey)
         TEXT_SET(survey->lineage.current, furthest->info.history);
 }
 
+/* A primary takes an unrelated id when its first replica attaches, and may have been parked before we read that. */
+static bool was_parked_with_a_new_id(const struct survey *survey)
+{
+    const struct group *group = survey->group;
+    const struct node *primary = group->primary;
+    return is_witness(survey, primary) && primary_is_trusted(group) && !group->doubt.former_run_id[0] &&
+           node_is_parked(primary) && primary->info.link_down_s < 0 && relate(survey, primary).kinship == KIN_FOREIGN;
+}
+
 static int64_t link_lost_ms(const struct node *node)
 {
     return node->info_ms - node->info.link_down_s * 1000;
@@ -301,6 +310,8 @@ void survey_take(struct survey *survey, const struct group *group, struct survey
         TEXT_SET(survey->lineage.current, group->doubt.former_history);
     if (!survey->lineage.current[0])
         guess_line(survey);
+    else if (was_parked_with_a_new_id(survey))
+        TEXT_SET(survey->lineage.current, group->primary->info.history);
     for (int i = 0; i < MAX_SURVEY_FORKS && !terms.planned; i++)
         if (!extend_line(survey))
             break;

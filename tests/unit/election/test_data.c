@@ -102,6 +102,98 @@ START_TEST(a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_
     ck_assert_int_eq(writes_count(server("n3")->data.writes), 5);
 }
 
+static void restart_watcher(const char *name)
+{
+    watcher_kill(watcher(name));
+    watcher_start(watcher(name));
+}
+
+/* Also if the others, or the member itself, have restarted since. */
+START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
+{
+    struct plan plan = plan_default();
+    plan.servers = 2;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(2000);
+    static const char *const others[] = {"a", "b", "n1"};
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        cut("n2", others[i]);
+    cut("c", "a");
+    cut("c", "b");
+    server_start(server("n1"));
+    pass_until("c: +reboot n1");
+    cut("c", "n1");
+    pass_until("a: +switch-master n2 n1");
+    pass_ms(100);
+    if (_i == 1) {
+        restart_watcher("a");
+        restart_watcher("b");
+    }
+    mend("c", "n1");
+    pass_until("c: +switch-master n2 n1");
+    if (_i == 2)
+        restart_watcher("c");
+    pass_ms(200);
+    mend("c", "a");
+    mend("c", "b");
+    pass_ms(5000);
+    assert_not_in_trace("+amnesia");
+}
+
+START_TEST(a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_process)
+{
+    begin(REDIS_7, PERSIST_SNAPSHOT, false);
+    server_stop(server("n3"), STOP_CRASH);
+    server_save(server("n1"));
+    server("n2")->lag_us = 1500 * MS;
+    write_to("n1", 1);
+    server("n2")->lag_us = 0;
+    write_to("n1", 1);
+    server_stop(server("n1"), STOP_CRASH);
+    server_start(server("n1"));
+    pass_ms(2000);
+    assert_settles_on("n2", 7);
+}
+
+START_TEST(a_replica_that_returns_from_a_line_that_was_left_is_saved)
+{
+    begin(REDIS_6, PERSIST_SNAPSHOT, false);
+    server_save(server("n2"));
+    write_to("n1", 1);
+    server_stop(server("n3"), STOP_CLEAN);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(2000);
+    server_stop(server("n2"), STOP_CRASH);
+    server_start(server("n2"));
+    pass_ms(2000);
+    server("n2")->has_clients = true;
+    write_to("n2", 3);
+    pass_ms(11000);
+    server_start(server("n3"));
+    pass_until("n3: wipes");
+    ck_assert_int_eq(writes_count(the_group()->salvaged), 6);
+}
+
+START_TEST(a_switchover_is_finished_by_members_that_never_read_the_parked_primarys_id)
+{
+    begin(REDIS_6, PERSIST_APPEND_ONLY, false);
+    cut("n1", "n2");
+    cut("n1", "n3");
+    server_stop(server("n1"), STOP_CRASH);
+    server_start(server("n1"));
+    pass_ms(1000);
+    mend("n1", "n2");
+    mend("n1", "n3");
+    pass_until("n2: has loaded");
+    watcher_switch_over(watcher("a"), the_group(), server("n2"));
+    pass_until("n2: obeys a: promote");
+    watcher_kill(watcher("a"));
+    pass_until("b: +selected-slave n2 (an earlier leader has promoted it, and it is eligible");
+    assert_settles_on("n2", 5);
+}
+
 START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
 {
     begin(REDIS_7, PERSIST_APPEND_ONLY, false);
@@ -291,6 +383,10 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch);
     tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);
     tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
+    tcase_add_loop_test(tests, a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it, 0, 3);
+    tcase_add_test(tests, a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_process);
+    tcase_add_test(tests, a_replica_that_returns_from_a_line_that_was_left_is_saved);
+    tcase_add_test(tests, a_switchover_is_finished_by_members_that_never_read_the_parked_primarys_id);
     tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
     tcase_add_test(tests, a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust);
     tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
