@@ -54,7 +54,8 @@ void check_vote_granted(struct watcher *voter, struct shard *shard, int64_t epoc
     struct view *view = &shard->views[voter->index];
     struct vote *vote = find_vote(shard, voter, epoch);
     const struct vote *lease = view->lease;
-    if (!vote || view->released_epochs[vote->leader->index] >= epoch)
+    if (!vote ||
+        (view->released_epochs[vote->leader->index] >= epoch && view->released_us[vote->leader->index] >= heard_us))
         return;
     /* A result that keeps the primary is not announced. */
     int64_t known_epoch = view->group ? view->group->config_epoch : view->epoch;
@@ -74,6 +75,7 @@ void check_vote_released(struct watcher *voter, struct shard *shard, const struc
     struct view *view = &shard->views[voter->index];
     if (epoch > view->released_epochs[candidate->index])
         view->released_epochs[candidate->index] = epoch;
+    view->released_us[candidate->index] = voter->process.world->now_us;
     if (view->lease && view->lease->leader == candidate && view->lease->epoch <= epoch)
         view->lease = NULL;
 }
@@ -302,7 +304,9 @@ void check_event(struct watcher *watcher, struct shard *shard, struct server *se
             check_elected(watcher, shard, failover->epoch);
         promises_note_election(watcher, shard);
     } else if (event->type == EVENT_PROMOTED && server) {
-        promises_check_promotion(watcher, shard, server, failover->outcome.cause);
+        /* With a disk that has failed, the switch is announced in the same step, and the failover is over. */
+        promises_check_promotion(watcher, shard, server,
+                                 failover->outcome.cause ? failover->outcome.cause : view->group->told.cause);
     } else if (event->type == EVENT_SWITCH) {
         check_lookup(watcher, shard);
     } else if (event->type == EVENT_SDOWN && server == view->primary) {
@@ -317,7 +321,7 @@ void check_event(struct watcher *watcher, struct shard *shard, struct server *se
     }
 }
 
-/* After SENTINEL RESET, a server that follows no known node is never found again. */
+/* A server that does not follow the primary is never found again after SENTINEL RESET, nor by a newcomer. */
 static bool is_known(const struct world *world, const struct server *server)
 {
     for (int i = 0; i < world->plan.watchers; i++) {
@@ -326,7 +330,7 @@ static bool is_known(const struct world *world, const struct server *server)
             if (address_equals(&node->link.address, &server->process.address))
                 return true;
     }
-    return !server->shard->was_reset;
+    return !server->shard->was_reset && world->plan.spares == 0;
 }
 
 /* A primary whose replica SENTINEL RESET has dropped cannot be told from another application's. */

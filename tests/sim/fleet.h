@@ -46,6 +46,7 @@ struct view {
     struct writes *held_at_election;       /* by each server */
     struct vote *lease;                    /* the vote that it last granted, until that is released */
     int64_t released_epochs[MAX_WATCHERS]; /* by each candidate: a release may overtake an answer that awaits a save */
+    int64_t released_us[MAX_WATCHERS];     /* a candidate that could not save may use that epoch again */
 };
 
 /* The truth about one group. */

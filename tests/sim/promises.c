@@ -17,7 +17,7 @@ static bool knows(const struct watcher *watcher, const struct server *server)
     const struct group *group = server->shard->views[watcher->index].group;
     FOR_EACH (node, group ? group->nodes : NULL)
         if (address_equals(&node->link.address, &server->process.address))
-            return true;
+            return !node->forgotten || server->place.upstream == server->shard->reigning;
     return false;
 }
 
@@ -234,8 +234,13 @@ void check_role_change(struct server *server, const struct watcher *by, struct p
         world_fail(world, "stranger", "%s reconfigures another application's server", by->process.name);
     if (by->is_stock)
         server->shard->stock_acted_us = world->now_us;
+    /* A forced leader takes no lease, so its promotion can land between another's last INFO and its order. */
+    server->loss_reported |= place.replica && server->shard->was_forced && server->ordered_by != by &&
+                             server->promoted_us > world->now_us - 2 * world->plan.latency_us;
     if (place.replica && !server->place.upstream)
         server->own_writes = writes_minus(server->data.writes, server->shard->line);
+    /* Only an elected leader promotes a node that is a primary already. */
+    server->deposed &= place.replica || server->place.replica;
     if (!place.replica && server->place.replica) {
         server->promoted_us = world->now_us;
         server->was_last_resort = !is_sound_replica(server);
