@@ -1,10 +1,15 @@
 project('picket', 'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'b_ndebug=false', 'b_pie=true'])
+  default_options: ['warning_level=2', 'buildtype=release', 'b_ndebug=false', 'b_pie=true'])
 
 cc = meson.get_compiler('c')
+if not cc.version().version_compare(cc.get_id() == 'gcc' ? '>= 16' : '>= 22')
+  error('Picket needs GCC 16 or clang 22, and this is @0@ @1@. Name another compiler in CC.'.format(
+    cc.get_id(), cc.version()))
+endif
 add_project_arguments(
+  '-std=gnu23', # the c_std option of Debian 12's meson does not know it
   '-D_GNU_SOURCE',
   '-DPICKET_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',

@@ -66,5 +66,5 @@ void buffer_drop(struct buffer *buffer, size_t length)
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }

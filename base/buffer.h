@@ -54,9 +54,8 @@ static inline struct slice buffer_slice(const struct buffer *buffer)
 }
 
 void buffer_add_integer(struct buffer *buffer, int64_t value);
-__attribute__((format(printf, 2, 3))) void buffer_format(struct buffer *buffer, const char *format, ...);
-__attribute__((format(printf, 2, 0))) void buffer_format_list(struct buffer *buffer, const char *format,
-                                                              va_list arguments);
+[[gnu::format(printf, 2, 3)]] void buffer_format(struct buffer *buffer, const char *format, ...);
+[[gnu::format(printf, 2, 0)]] void buffer_format_list(struct buffer *buffer, const char *format, va_list arguments);
 
 /* The contents with a zero byte after them, which length does not count. Good until the buffer next changes. */
 char *buffer_text(struct buffer *buffer);

@@ -50,8 +50,8 @@ static bool take_element(struct slice *pattern, int byte, bool fold)
 /* On a mismatch only the latest star needs to take one more byte: it can absorb whatever an earlier star could. */
 static bool matches(struct slice pattern, struct slice text, bool fold)
 {
-    struct slice star_pattern = {0};
-    struct slice star_text = {0};
+    struct slice star_pattern = {};
+    struct slice star_text = {};
     for (;;) {
         if (take_if(&pattern, '*')) {
             star_pattern = pattern;

@@ -26,7 +26,7 @@ void *memory_resize(void *block, size_t count, size_t size)
 
 char *memory_copy_text(const char *text)
 {
-    return text ? memory_checked(strdup(text)) : NULL;
+    return text ? memory_checked(strdup(text)) : nullptr;
 }
 
 char *memory_format(const char *format, ...)
@@ -36,5 +36,5 @@ char *memory_format(const char *format, ...)
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return memory_checked(length < 0 ? NULL : text);
+    return memory_checked(length < 0 ? nullptr : text);
 }

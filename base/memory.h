@@ -6,10 +6,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* For what a library allocated. */
-__attribute__((returns_nonnull)) void *memory_checked(void *block);
+[[gnu::returns_nonnull]] void *memory_checked(void *block);
 /* Zeroed. */
-__attribute__((returns_nonnull)) void *memory_new(size_t size);
-__attribute__((returns_nonnull)) void *memory_resize(void *block, size_t count, size_t size);
+[[gnu::returns_nonnull]] void *memory_new(size_t size);
+[[gnu::returns_nonnull]] void *memory_resize(void *block, size_t count, size_t size);
 /* Null stays null. */
 char *memory_copy_text(const char *text);
-__attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const char *format, ...);
+[[gnu::returns_nonnull, gnu::format(printf, 1, 2)]] char *memory_format(const char *format, ...);

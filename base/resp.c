@@ -56,7 +56,7 @@ static enum resp_status read_inline(struct resp_progress *progress, struct slice
         progress->checked = (uint32_t)length;
         return RESP_INCOMPLETE;
     }
-    *progress = (struct resp_progress){0};
+    *progress = (struct resp_progress){};
     *used = length + 1;
     if (!words_split(words, (struct slice){input.data, length}, error))
         return refuse(error, "unbalanced quotes in request");
@@ -104,7 +104,7 @@ static enum resp_status read_array(struct resp_progress *progress, struct slice 
             return status;
         words_add(words, word);
     }
-    *progress = (struct resp_progress){0};
+    *progress = (struct resp_progress){};
     *used = (size_t)(rest.data - input.data);
     return RESP_COMPLETE;
 }
@@ -241,7 +241,7 @@ enum resp_status resp_read_reply(struct resp_progress *progress, struct slice in
         if (status == RESP_INCOMPLETE)
             return status;
     }
-    *progress = (struct resp_progress){0};
+    *progress = (struct resp_progress){};
     *reply = (struct slice){input.data, (size_t)(rest.data - input.data)};
     return RESP_COMPLETE;
 }

@@ -10,7 +10,7 @@ enum resp_version {
 
 /* Line breaks in the text become blanks. An error starts with its code: "ERR no such thing". */
 void resp_add_status(struct buffer *out, const char *text);
-__attribute__((format(printf, 2, 3))) void resp_add_error(struct buffer *out, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void resp_add_error(struct buffer *out, const char *format, ...);
 
 void resp_add_integer(struct buffer *out, int64_t value);
 void resp_add_bulk(struct buffer *out, struct slice bytes);
@@ -37,4 +37,4 @@ void resp_add_verbatim(struct buffer *out, enum resp_version version, struct sli
 
 /* A request. The list ends at the first null: RESP_ADD_COMMAND(out, "CLIENT", "SETNAME", name). */
 void resp_add_command(struct buffer *out, const char *const *words);
-#define RESP_ADD_COMMAND(out, ...) resp_add_command(out, (const char *const[]){__VA_ARGS__, NULL})
+#define RESP_ADD_COMMAND(out, ...) resp_add_command(out, (const char *const[]){__VA_ARGS__, nullptr})

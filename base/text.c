@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -47,8 +48,7 @@ bool slice_to_integer(struct slice slice, int64_t *value)
     int64_t sum = 0;
     for (size_t i = negative; i < slice.length; i++) {
         int digit = slice.data[i] - '0';
-        if (digit < 0 || digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
-            __builtin_add_overflow(sum, negative ? -digit : digit, &sum))
+        if (digit < 0 || digit > 9 || ckd_mul(&sum, sum, 10) || ckd_add(&sum, sum, negative ? -digit : digit))
             return false;
     }
     *value = sum;

@@ -1,7 +1,6 @@
 /* Small operations on text that need not end in a zero byte. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,7 +38,7 @@ size_t text_write_integer(char out[INTEGER_SIZE], int64_t value);
 bool slice_copy(struct slice slice, char *out, size_t size);
 
 /* Formats into a fixed array, cutting what does not fit. Returns out. */
-__attribute__((format(printf, 3, 4))) char *text_format(char *out, size_t size, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] char *text_format(char *out, size_t size, const char *format, ...);
 
 /* Copies into an array, cutting what does not fit. */
 #define TEXT_SET(array, text) text_format(array, sizeof(array), "%s", text)

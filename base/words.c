@@ -15,7 +15,7 @@ static bool is_blank(char byte)
 
 static char translate(char byte, const char *from, const char *to)
 {
-    const char *found = byte ? strchr(from, byte) : NULL;
+    const char *found = byte ? strchr(from, byte) : nullptr;
     if (found)
         return to[found - from];
     return byte;
@@ -38,7 +38,7 @@ static char take_quoted_byte(struct slice *rest, char quote)
     }
     if (rest->length >= 4 && at[1] == 'x' && isxdigit((unsigned char)at[2]) && isxdigit((unsigned char)at[3])) {
         *rest = slice_after(*rest, 4);
-        return (char)strtol((char[]){at[2], at[3], '\0'}, NULL, 16);
+        return (char)strtol((char[]){at[2], at[3], '\0'}, nullptr, 16);
     }
     *rest = slice_after(*rest, 2);
     return translate(at[1], escape_letters, escape_bytes);
@@ -97,7 +97,7 @@ void words_free(struct words *words)
 {
     free(words->items);
     buffer_free(&words->text);
-    *words = (struct words){0};
+    *words = (struct words){};
 }
 
 void words_quote(struct buffer *out, struct slice word)

@@ -187,7 +187,7 @@ struct group_config *config_add_group(struct config *config, const char *name);
 void config_remove_group(struct config *config, struct group_config *group);
 void config_free_groups(struct config *config);
 
-__attribute__((format(printf, 2, 3))) void config_note(struct config *config, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void config_note(struct config *config, const char *format, ...);
 
 /* Whether a SETTING_SCRIPT with this value could be run. An empty path can. */
 bool config_check_script(const struct config *config, struct slice path, struct error *error);

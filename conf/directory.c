@@ -33,7 +33,7 @@ static bool can_write_beside(const char *path)
 
 bool directory_allows_rewrite(const struct config *config)
 {
-    char *real = config->rewrite_config ? realpath(config->path, NULL) : NULL;
+    char *real = config->rewrite_config ? realpath(config->path, nullptr) : nullptr;
     bool allowed = real && is_writable(real) && can_write_beside(real);
     free(real);
     return allowed;
@@ -45,7 +45,7 @@ static char *named_directory(const struct config *config)
         return memory_copy_text(config->state_dir);
     /* systemd joins several with colons. */
     const char *list = getenv("STATE_DIRECTORY");
-    return list && list[0] == '/' ? memory_format("%.*s", (int)strcspn(list, ":"), list) : NULL;
+    return list && list[0] == '/' ? memory_format("%.*s", (int)strcspn(list, ":"), list) : nullptr;
 }
 
 char *directory_choose(const struct config *config)

@@ -123,7 +123,7 @@ bool change_has_base(const struct change *change, const char *rendered)
 static bool stock_reads(const struct setting *setting, const char *value)
 {
     if (setting->type == SETTING_DURATION)
-        return strtoll(value, NULL, 10) <= INT32_MAX;
+        return strtoll(value, nullptr, 10) <= INT32_MAX;
     return setting->type != SETTING_CHOICE || strcmp(value, "nothing\n") != 0;
 }
 
@@ -195,7 +195,7 @@ void ledger_stop_rewriting(struct ledger *ledger)
 /* Quoted, because a name need not be UTF-8. */
 static char *make_key(const char *prefix, const char *name)
 {
-    struct buffer key = {0};
+    struct buffer key = {};
     buffer_add_text(&key, prefix);
     words_quote(&key, slice_of(name));
     return buffer_text(&key);
@@ -211,7 +211,7 @@ static const struct setting *find_changeable(const struct account *account, cons
     const struct setting *setting = setting_find(account->name[0] ? &group_table : &sentinel_table, slice_of(name));
     if (!setting && !account->name[0])
         setting = setting_find(&process_table, slice_of(name));
-    return setting && ((setting->flags & SETTING_LIVE) || strcmp(setting->name, "user") == 0) ? setting : NULL;
+    return setting && ((setting->flags & SETTING_LIVE) || strcmp(setting->name, "user") == 0) ? setting : nullptr;
 }
 
 static bool read_change(struct account *account, const char *name, json_t *json)
@@ -225,7 +225,7 @@ static bool read_change(struct account *account, const char *name, json_t *json)
                                 "for_file", &for_file) != 0)
         return false;
     struct change *change = memory_new(sizeof *change);
-    *change = (struct change){setting, memory_copy_text(value), memory_copy_text(base), {revision, for_file}, NULL};
+    *change = (struct change){setting, memory_copy_text(value), memory_copy_text(base), {revision, for_file}, nullptr};
     LL_APPEND(account->changes, change);
     return true;
 }
@@ -265,7 +265,7 @@ static bool read_entry(struct ledger *ledger, const char *key, json_t *json, str
         ledger->file_revision = file_revision;
         return valid && revision >= 1 && revision <= MAX_EPOCH;
     }
-    struct words words = {0};
+    struct words words = {};
     bool valid = words_split(&words, slice_of(key), error) && words.count == 2 &&
                  words.items[1].length <= MAX_GROUP_NAME &&
                  read_account(ledger_touch(ledger, words.items[1].data), json);
@@ -275,7 +275,7 @@ static bool read_entry(struct ledger *ledger, const char *key, json_t *json, str
 
 bool ledger_read(struct ledger *ledger, const struct journal *journal, struct error *error)
 {
-    for (const char *key = NULL; (key = journal_next_key(journal, key));) {
+    for (const char *key = nullptr; (key = journal_next_key(journal, key));) {
         if (strcmp(key, REVISIONS_KEY) != 0 && !slice_starts_with(slice_of(key), ACCOUNT_PREFIX))
             continue;
         json_t *json = journal_get(journal, key);

@@ -41,7 +41,7 @@ static const struct scope {
 
 bool line_check_encoding(struct slice text, size_t *number, struct error *error)
 {
-    const char *zero = text.length ? memchr(text.data, '\0', text.length) : NULL;
+    const char *zero = text.length ? memchr(text.data, '\0', text.length) : nullptr;
     *number = 1;
     if (slice_starts_with(text, "\xff\xfe") || slice_starts_with(text, "\xfe\xff") || (zero && zero < text.data + 2))
         return error_set(error, "the file is in UTF-16 or UTF-32; save it as UTF-8");
@@ -125,7 +125,7 @@ static bool starts_comment(const struct line *line, struct slice rest)
 /* Reads word by word, because a comment begins only where the directive is complete, and may hold a lone quote. */
 static bool find_comment(struct line *line, struct slice rest, size_t *name_words, struct error *error)
 {
-    struct buffer word = {0};
+    struct buffer word = {};
     bool valid = true;
     bool sentinel = false;
     for (size_t count = 0; valid && words_skip_blanks(&rest); count++) {
@@ -166,7 +166,7 @@ bool line_parse(struct line *line, struct slice text, struct error *error)
         line->subject = subject.data;
     }
     line->value_count = line->words.count - used;
-    line->values = line->value_count ? line->words.items + used : NULL;
+    line->values = line->value_count ? line->words.items + used : nullptr;
     return true;
 }
 
@@ -255,7 +255,7 @@ bool line_explain_unknown(const struct line *line, struct error *error)
     struct guess guess = {.typed = name, .distance = name.length < 4 ? 2 : name.length < 12 ? 3 : 4};
     consider_all(&guess);
 
-    struct buffer message = {0};
+    struct buffer message = {};
     buffer_add_text(&message, sentinel ? "unknown sentinel directive " : "unknown directive ");
     words_quote_always(&message, name);
     if (joined)

@@ -195,7 +195,7 @@ static struct webhook_config *find_webhook(const struct config *config, const ch
     for (size_t i = 0; i < config->webhook_count; i++)
         if (strcmp(config->webhooks[i].name, name) == 0)
             return &config->webhooks[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool declare_webhook(struct loader *loader)
@@ -260,7 +260,7 @@ static bool apply_known_replica(struct loader *loader, struct group_record *reco
 
 static bool apply_known_sentinel(struct loader *loader, struct group_record *record)
 {
-    struct member_record member = {0};
+    struct member_record member = {};
     if (loader->line.value_count == 2)
         return true;
     return parse_address(loader, &member.address) && parse_id(loader->line.values[2], member.id, loader->error) &&
@@ -367,7 +367,7 @@ static bool check_webhook(const struct webhook_config *webhook, struct error *er
 {
     if (webhook->format == FORMAT_PAGERDUTY && !webhook->routing_key.value)
         return error_set(error, "the pagerduty format needs webhook-routing-key or webhook-routing-key-file");
-    if ((webhook->format == FORMAT_TEMPLATE) != (webhook->template.value != NULL))
+    if ((webhook->format == FORMAT_TEMPLATE) != (webhook->template.value != nullptr))
         return error_set(error,
                          "\"webhook-format %s template\" and webhook-template or webhook-template-file go together",
                          webhook->name);
@@ -387,7 +387,7 @@ static bool check_whole(const struct config *config, struct error *error)
 
 static void report_ignored(struct config *config, const struct names *ignored)
 {
-    struct buffer list = {0};
+    struct buffer list = {};
     for (size_t i = 0; i < ignored->count; i++)
         buffer_format(&list, "%s%s", i ? ", " : "", ignored->items[i]);
     if (list.length > 0)
@@ -400,7 +400,7 @@ struct config *config_load(const struct config_source *source, struct error *err
     struct config *config = memory_new(sizeof *config);
     settings_init(&process_table, config);
     settings_init(&sentinel_table, config);
-    struct source_lines lines = {0};
+    struct source_lines lines = {};
     struct loader loader = {.config = config, .error = error};
     bool valid =
         source_read(source, config, &lines, error) && apply_lines(&loader, &lines) && check_whole(config, error);
@@ -411,5 +411,5 @@ struct config *config_load(const struct config_source *source, struct error *err
     if (valid)
         return config;
     config_free(config);
-    return NULL;
+    return nullptr;
 }

@@ -83,7 +83,7 @@ static void swap_records(struct group_config *group)
 static void forget_saved(struct group_config *group)
 {
     group_record_free(&group->saved);
-    group->saved = (struct group_record){0};
+    group->saved = (struct group_record){};
 }
 
 static void share_vote(struct group_record *a, struct group_record *b)
@@ -258,7 +258,7 @@ static void merge_removed(struct merge *merge, struct account *account, struct g
 
 static bool restore_added(struct merge *merge, struct account *account, struct group_config *group)
 {
-    bool in_file = group != NULL;
+    bool in_file = group != nullptr;
     if (!in_file && HASH_COUNT(merge->config->groups) >= MAX_GROUPS)
         return error_set(merge->error, "with those that SENTINEL MONITOR added, there are more than %d groups",
                          MAX_GROUPS);

@@ -25,33 +25,19 @@ struct field {
 };
 
 #define FIELD(owner, key, member, kind) .name = (key), .type = (kind), .offset = offsetof(struct owner, member)
-#define INTEGER(owner, key, member, low, high) \
-    { \
-        FIELD(owner, key, member, FIELD_INTEGER), .min = (low), .max = (high) \
-    }
-#define BOOL(owner, key, member) \
-    { \
-        FIELD(owner, key, member, FIELD_BOOL) \
-    }
-#define TEXT(owner, key, member) \
-    { \
-        FIELD(owner, key, member, FIELD_TEXT), .size = sizeof((struct owner *)0)->member \
-    }
-#define ADDRESS(owner, key, member) \
-    { \
-        FIELD(owner, key, member, FIELD_ADDRESS) \
-    }
+#define INTEGER(owner, key, member, low, high) {FIELD(owner, key, member, FIELD_INTEGER), .min = (low), .max = (high)}
+#define BOOL(owner, key, member) {FIELD(owner, key, member, FIELD_BOOL)}
+#define TEXT(owner, key, member) {FIELD(owner, key, member, FIELD_TEXT), .size = sizeof((struct owner *)0)->member}
+#define ADDRESS(owner, key, member) {FIELD(owner, key, member, FIELD_ADDRESS)}
 #define LIST(owner, key, member, count, most, fields) \
-    { \
-        FIELD(owner, key, member, FIELD_LIST), .size = sizeof((struct owner *)0)->member[0], .max = (most), \
-                                               .count_offset = offsetof(struct owner, count), .items = (fields) \
-    }
+    {FIELD(owner, key, member, FIELD_LIST), .size = sizeof((struct owner *)0)->member[0], .max = (most), \
+     .count_offset = offsetof(struct owner, count), .items = (fields)}
 
 static const struct field replica_fields[] = {
     ADDRESS(replica_record, "address", address),
     INTEGER(replica_record, "priority", priority, INT64_MIN, INT64_MAX),
     BOOL(replica_record, "forgotten", forgotten),
-    {0},
+    {},
 };
 
 static const struct field member_fields[] = {
@@ -59,20 +45,20 @@ static const struct field member_fields[] = {
     ADDRESS(member_record, "address", address),
     BOOL(member_record, "forgotten", forgotten),
     BOOL(member_record, "replaced", replaced),
-    {0},
+    {},
 };
 
 static const struct field roster_fields[] = {
     TEXT(roster_entry, "id", id),
     BOOL(roster_entry, "retired", retired),
-    {0},
+    {},
 };
 
 static const struct field fork_fields[] = {
     TEXT(fork, "parent", parent),
     TEXT(fork, "child", child),
     INTEGER(fork, "offset", offset, INT64_MIN, INT64_MAX),
-    {0},
+    {},
 };
 
 static const struct field group_fields[] = {
@@ -92,7 +78,7 @@ static const struct field group_fields[] = {
     INTEGER(group_record, "roster_number", roster.number, 0, MAX_EPOCH / 2 - 1),
     TEXT(group_record, "roster_pending", roster.pending),
     LIST(group_record, "roster", roster.entries, roster.entry_count, MAX_MEMBERS + MAX_RETIRED, roster_fields),
-    {0},
+    {},
 };
 
 const struct replica_record *record_find_replica(const struct group_record *record, const struct address *address)
@@ -100,7 +86,7 @@ const struct replica_record *record_find_replica(const struct group_record *reco
     for (size_t i = 0; i < record->replica_count; i++)
         if (address_equals(&record->replicas[i].address, address))
             return &record->replicas[i];
-    return NULL;
+    return nullptr;
 }
 
 bool record_add_replica(struct group_record *record, const struct replica_record *replica)
@@ -141,15 +127,15 @@ static json_t *encode_value(const struct field *field, const void *value)
     const struct address *address = value;
     switch (field->type) {
     case FIELD_INTEGER:
-        return *(const int64_t *)value ? json_integer(*(const int64_t *)value) : NULL;
+        return *(const int64_t *)value ? json_integer(*(const int64_t *)value) : nullptr;
     case FIELD_BOOL:
-        return *(const bool *)value ? json_true() : NULL;
+        return *(const bool *)value ? json_true() : nullptr;
     case FIELD_TEXT:
-        return *(const char *)value ? json_string(value) : NULL;
+        return *(const char *)value ? json_string(value) : nullptr;
     case FIELD_ADDRESS:
         return json_pack("[si]", address->host, address->port);
     default:
-        return NULL;
+        return nullptr;
     }
 }
 

@@ -89,7 +89,7 @@ static void add_change(struct section *section, const struct change *change)
         section->quorum_revision = change->stamp.revision;
         return;
     }
-    struct buffer lines = {0};
+    struct buffer lines = {};
     for (struct slice rest = slice_of(change->value); rest.length > 0;) {
         if (setting_bit(&process_table, change->setting))
             buffer_format(&lines, "%s ", change->setting->name);
@@ -107,7 +107,7 @@ static struct section *replace_section(struct plan *plan, const char *name, cons
     struct section *section = memory_new(sizeof *section);
     section->name = memory_copy_text(name);
     HASH_ADD_KEYPTR(hh, plan->sections, section->name, strlen(name), section);
-    for (const struct change *change = account ? account->changes : NULL; change; change = change->next)
+    for (const struct change *change = account ? account->changes : nullptr; change; change = change->next)
         if (change->stamp.for_file)
             add_change(section, change);
     return section;
@@ -115,14 +115,14 @@ static struct section *replace_section(struct plan *plan, const char *name, cons
 
 void plan_set_supervisor(struct plan *plan, const struct ledger *ledger, const char *id, int64_t current_epoch)
 {
-    struct buffer lines = {0};
+    struct buffer lines = {};
     if (id) {
         begin_line(&lines, "myid", "");
         words_quote(&lines, slice_of(id));
         buffer_add_byte(&lines, '\n');
     }
     buffer_format(&lines, "sentinel current-epoch %" PRId64 "\n", current_epoch);
-    add_block(replace_section(plan, "", ledger_find(ledger, "")), NULL, INT64_MAX, &lines);
+    add_block(replace_section(plan, "", ledger_find(ledger, "")), nullptr, INT64_MAX, &lines);
     plan->revision = ledger->revision;
 }
 
@@ -163,9 +163,9 @@ void plan_set_group(struct plan *plan, const struct ledger *ledger, const struct
         return;
     section->primary = record->primary;
     section->quorum = settings->quorum;
-    struct buffer lines = {0};
+    struct buffer lines = {};
     add_state(&lines, account->name, record, names_allowed);
-    add_block(section, NULL, INT64_MAX, &lines);
+    add_block(section, nullptr, INT64_MAX, &lines);
 }
 
 struct writer {
@@ -221,7 +221,7 @@ static struct block *find_block(const struct writer *writer, struct section *sec
     for (size_t i = 0; i < section->block_count; i++)
         if (section->blocks[i].setting == setting && is_due(writer, section->blocks[i].revision))
             return &section->blocks[i];
-    return NULL;
+    return nullptr;
 }
 
 /* These return whether they have dealt with the line. */
@@ -247,13 +247,13 @@ static bool update_block(struct writer *writer, struct section *section)
     struct block *block = find_block(writer, section, writer->line.setting);
     if (block)
         put_block(writer, block, writer->line.comment);
-    return block != NULL;
+    return block != nullptr;
 }
 
 static bool update_group_line(struct writer *writer)
 {
     const struct line *line = &writer->line;
-    struct section *section = line->subject[0] ? find_section(writer->plan, line->subject) : NULL;
+    struct section *section = line->subject[0] ? find_section(writer->plan, line->subject) : nullptr;
     if (section && section->outside_file)
         return false;
     /* Stock refuses to start with state for a group that it does not monitor. */
@@ -270,7 +270,7 @@ static bool update_line(struct writer *writer, struct slice text)
 {
     const struct line *line = &writer->line;
     struct error error;
-    if (line_read_mark(text, &(struct file_mark){0}))
+    if (line_read_mark(text, &(struct file_mark){}))
         return true;
     if (!line_parse(&writer->line, text, &error))
         return false;
@@ -377,14 +377,14 @@ static void add_for_stock(const struct line *line, struct slice text, struct buf
 
 void rewrite_for_stock(const struct config *config, struct slice text, struct buffer *out, struct names *left_out)
 {
-    struct line line = {0};
+    struct line line = {};
     struct error error;
     while (text.length > 0) {
         struct slice source = line_take(&text);
         if (!line_parse(&line, source, &error))
             continue;
         const struct group_config *group =
-            line.kind >= LINE_MONITOR && line.subject ? config_find_group(config, line.subject) : NULL;
+            line.kind >= LINE_MONITOR && line.subject ? config_find_group(config, line.subject) : nullptr;
         if (line_monitors_cluster(&line) || (group && group->record.cluster))
             add_once(left_out, "monitor-cluster");
         else if (line.setting && (line.setting->flags & SETTING_PICKET))

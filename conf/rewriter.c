@@ -44,7 +44,7 @@ static void refresh_group(struct rewriter *rewriter, const char *name)
     const struct account *account = ledger_find(rewriter->ledger, name);
     const struct group *group = supervisor_find_group(rewriter->supervisor, slice_of(name));
     if (account && account->presence == PRESENCE_REMOVED) {
-        plan_set_group(&rewriter->plan, rewriter->ledger, account, NULL, NULL);
+        plan_set_group(&rewriter->plan, rewriter->ledger, account, nullptr, nullptr);
     } else if (account && group) {
         struct group_record record;
         group_record_take(group, &record);
@@ -73,8 +73,8 @@ static void write_file(void *job)
 {
     struct rewriter *rewriter = job;
     struct error *error = &rewriter->error;
-    struct buffer old = {0};
-    struct buffer new = {0};
+    struct buffer old = {};
+    struct buffer new = {};
     size_t number;
     rewriter->written = (file_read(rewriter->path, MAX_CONFIG_BYTES, &old, error) || errno == ENOENT) &&
                         line_check_encoding(buffer_slice(&old), &number, error);
@@ -121,7 +121,7 @@ static void finish(void *job)
     if (rewriter->wanted)
         rewriter_schedule(rewriter, rewriter->urgent);
     rewriter->hooks.ended(rewriter->hooks.context, rewriter->plan.revision,
-                          rewriter->written ? NULL : rewriter->error.message);
+                          rewriter->written ? nullptr : rewriter->error.message);
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
@@ -147,7 +147,7 @@ struct rewriter *rewriter_start(struct config *config, const struct ledger *ledg
                                   .stale = json_object(),
                                   .path = config->path,
                                   .last_text = config->text};
-    config->text = NULL;
+    config->text = nullptr;
     ev_timer_init(&rewriter->timer, on_timer, 0, 0);
     rewriter->timer.data = rewriter;
     for (const struct account *account = ledger->accounts; account; account = account->hh.next)
@@ -160,7 +160,7 @@ struct rewriter *rewriter_start(struct config *config, const struct ledger *ledg
         return rewriter;
     *error = rewriter->error;
     rewriter_close(rewriter);
-    return NULL;
+    return nullptr;
 }
 
 void rewriter_close(struct rewriter *rewriter)

@@ -15,7 +15,7 @@ static char *trim(struct slice text, const char *path, struct error *error)
     size_t number;
     if (!line_check_encoding(text, &number, error)) {
         error_set(error, "%s: %s", path, error->message);
-        return NULL;
+        return nullptr;
     }
     if (slice_starts_with(text, "\xef\xbb\xbf"))
         text = (struct slice){text.data + 3, text.length - 3};
@@ -24,13 +24,13 @@ static char *trim(struct slice text, const char *path, struct error *error)
     if (text.length > 0)
         return memory_format("%.*s", (int)text.length, text.data);
     error_set(error, "%s is empty", path);
-    return NULL;
+    return nullptr;
 }
 
 char *secret_read(const char *path, struct error *error)
 {
-    struct buffer bytes = {0};
-    char *value = file_read(path, MAX_SECRET_FILE, &bytes, error) ? trim(buffer_slice(&bytes), path, error) : NULL;
+    struct buffer bytes = {};
+    char *value = file_read(path, MAX_SECRET_FILE, &bytes, error) ? trim(buffer_slice(&bytes), path, error) : nullptr;
     buffer_free(&bytes);
     return value;
 }

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -19,7 +20,7 @@ const struct setting *setting_find(const struct setting_table *table, struct sli
     for (const struct setting *row = table->rows; row < table->rows + table->count; row++)
         if (slice_equals_nocase(name, row->name) || (row->alias && slice_equals_nocase(name, row->alias)))
             return row;
-    return NULL;
+    return nullptr;
 }
 
 uint64_t setting_bit(const struct setting_table *table, const struct setting *setting)
@@ -46,7 +47,7 @@ void names_free(struct names *names)
     for (size_t i = 0; i < names->count; i++)
         free(names->items[i]);
     free(names->items);
-    *names = (struct names){0};
+    *names = (struct names){};
 }
 
 static char *copy_word(struct slice word)
@@ -56,7 +57,7 @@ static char *copy_word(struct slice word)
 
 bool setting_refuse(const char *name, const char *wanted, struct slice found, struct error *error)
 {
-    struct buffer shown = {0};
+    struct buffer shown = {};
     words_quote_always(&shown, (struct slice){found.data, found.length < MAX_SHOWN ? found.length : MAX_SHOWN});
     error_set(error, "%s must be %s, found %s", name, wanted, buffer_text(&shown));
     buffer_free(&shown);
@@ -70,9 +71,9 @@ struct unit {
 
 static const struct unit byte_units[] = {{"", 1},           {"b", 1},        {"k", 1000},
                                          {"kb", 1 << 10},   {"m", 1000000},  {"mb", 1 << 20},
-                                         {"g", 1000000000}, {"gb", 1 << 30}, {NULL, 0}};
+                                         {"g", 1000000000}, {"gb", 1 << 30}, {nullptr, 0}};
 static const struct unit time_units[] = {{"ms", 1},      {"s", 1000},    {"sec", 1000}, {"m", 60000},
-                                         {"min", 60000}, {"h", 3600000}, {NULL, 0}};
+                                         {"min", 60000}, {"h", 3600000}, {nullptr, 0}};
 
 static bool parse_scaled(struct slice word, const struct unit *units, int64_t *value)
 {
@@ -83,7 +84,7 @@ static bool parse_scaled(struct slice word, const struct unit *units, int64_t *v
         return false;
     for (; units->name; units++)
         if (slice_equals_nocase((struct slice){word.data + digits, word.length - digits}, units->name))
-            return !__builtin_mul_overflow(*value, units->factor, value);
+            return !ckd_mul(value, *value, units->factor);
     return false;
 }
 
@@ -92,7 +93,7 @@ static bool parse_octal(struct slice word, int64_t *value)
     char text[16];
     if (!slice_copy(word, text, sizeof text) || word.length == 0 || strspn(text, "01234567") != word.length)
         return false;
-    *value = strtol(text, NULL, 8);
+    *value = strtol(text, nullptr, 8);
     return true;
 }
 
@@ -157,7 +158,7 @@ static bool parse_text(const struct setting *setting, struct slice word, char **
         return error_set(error, "%s is longer than %" PRId64 " bytes", setting->name, setting->max);
     if ((setting->flags & SETTING_HOST) && word.length > 0 && !address_set(&address, word, 1))
         return setting_refuse(setting->name, "an address or a host name", word, error);
-    char *copy = word.length ? copy_word(word) : NULL;
+    char *copy = word.length ? copy_word(word) : nullptr;
     free(*field);
     *field = copy;
     return true;
@@ -177,7 +178,7 @@ static bool parse_line(const struct setting *setting, const struct slice *words,
 {
     if (lines->count == MAX_LINES)
         return error_set(error, "there are more than %d %s lines", MAX_LINES, setting->name);
-    struct names copies = {0};
+    struct names copies = {};
     for (size_t i = 0; i < count; i++)
         names_add(&copies, copy_word(words[i]));
     lines->items = memory_resize(lines->items, lines->count + 1, sizeof *lines->items);
@@ -281,13 +282,13 @@ static void free_lines(struct directives *lines)
         free(lines->items[i].place);
     }
     free(lines->items);
-    *lines = (struct directives){0};
+    *lines = (struct directives){};
 }
 
 static void free_renames(struct group_settings *settings)
 {
     group_settings_free(&(struct group_settings){.renames = settings->renames, .rename_count = settings->rename_count});
-    settings->renames = NULL;
+    settings->renames = nullptr;
     settings->rename_count = 0;
 }
 
@@ -301,7 +302,7 @@ static void clear(const struct setting *setting, void *object)
     void *field = (char *)object + setting->offset;
     if (is_text(setting)) {
         free(*(char **)field);
-        *(char **)field = NULL;
+        *(char **)field = nullptr;
     } else if (setting->type == SETTING_NAMES) {
         names_free(field);
     } else if (setting->type == SETTING_LINES) {
@@ -345,7 +346,7 @@ static void render_line(struct buffer *out, char *const *words, size_t count)
 
 char *setting_render(const struct setting *setting, const void *object)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     if (setting->type == SETTING_LINES) {
         const struct directives *lines = (const void *)((const char *)object + setting->offset);
         for (size_t i = 0; i < lines->count; i++)
@@ -367,7 +368,7 @@ char *setting_render(const struct setting *setting, const void *object)
 bool setting_restore(const struct setting *setting, void *object, const char *rendered, struct error *error)
 {
     clear(setting, object);
-    struct words words = {0};
+    struct words words = {};
     bool valid = true;
     for (struct slice rest = slice_of(rendered); valid && rest.length > 0;)
         valid = words_split(&words, slice_cut(&rest, '\n'), error) &&
@@ -412,8 +413,8 @@ void settings_print_help(FILE *out)
         "sentinel monitor-cluster <name> <host> <port> <quorum>\n    Watch the Redis Cluster that has a node there.\n",
         out);
     print_table(out, &group_table, "sentinel ", " <group>", &defaults);
-    print_table(out, &sentinel_table, "sentinel ", "", NULL);
-    print_table(out, &webhook_table, "sentinel ", " <name>", NULL);
-    print_table(out, &process_table, "", "", NULL);
+    print_table(out, &sentinel_table, "sentinel ", "", nullptr);
+    print_table(out, &webhook_table, "sentinel ", " <name>", nullptr);
+    print_table(out, &process_table, "", "", nullptr);
     fputs("include <path>\n    Read more lines from the files that match.\n", out);
 }

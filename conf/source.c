@@ -73,7 +73,7 @@ static bool open_included(struct reader *reader, struct frame *frame, struct err
     if (!file_read(frame->name, MAX_CONFIG_BYTES, &frame->bytes, error))
         return error_set(error, "%s: %s", frame->included_at, error->message);
     free(frame->included_at);
-    frame->included_at = NULL;
+    frame->included_at = nullptr;
     return begin(reader, frame, error);
 }
 
@@ -87,10 +87,10 @@ static bool include(struct reader *reader, const char *place, struct error *erro
         return error_set(error, "includes are nested more than %d deep; does a file include itself?",
                          MAX_INCLUDE_DEPTH);
     char *pattern = source_resolve(reader->config->dir, reader->line.values[0].data);
-    glob_t found = {0};
+    glob_t found = {};
     bool plain = !strpbrk(reader->line.values[0].data, "*?[");
     errno = 0;
-    bool listed = plain || glob(pattern, GLOB_ERR, NULL, &found) != GLOB_ABORTED || errno == ENOENT ||
+    bool listed = plain || glob(pattern, GLOB_ERR, nullptr, &found) != GLOB_ABORTED || errno == ENOENT ||
                   error_set(error, "cannot list %s: %s", pattern, strerror(errno));
     for (size_t i = plain ? 1 : found.gl_pathc; i > 0; i--, reader->files++) {
         struct frame *frame = push(reader, plain ? pattern : found.gl_pathv[i - 1], ORIGIN_ELSEWHERE);
@@ -108,7 +108,7 @@ static bool change_dir(struct config *config, const struct line *line, struct er
     if (!setting_check(line->setting, line->values, line->value_count, error))
         return false;
     char *given = source_resolve(config->dir, line->values[0].data);
-    char *dir = realpath(given, NULL);
+    char *dir = realpath(given, nullptr);
     struct stat status;
     bool usable = dir && stat(dir, &status) == 0 && S_ISDIR(status.st_mode);
     if (usable) {
@@ -212,7 +212,7 @@ static bool push_sources(struct reader *reader, const struct config_source *sour
 bool source_read(const struct config_source *source, struct config *config, struct source_lines *lines,
                  struct error *error)
 {
-    config->dir = getcwd(NULL, 0);
+    config->dir = getcwd(nullptr, 0);
     if (!config->dir)
         return error_set(error, "cannot find the working directory: %s", strerror(errno));
     config->path = source_resolve(config->dir, source->path);

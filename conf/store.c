@@ -41,7 +41,7 @@ struct journal *store_load(struct config *config, const char *directory, struct 
     if (journal && !reconcile(config, ledger, journal, error)) {
         error_set(error, "%s: %s", path, error->message);
         journal_close(journal);
-        journal = NULL;
+        journal = nullptr;
     }
     if (!journal)
         error_set(error,
@@ -57,7 +57,7 @@ struct journal *store_load(struct config *config, const char *directory, struct 
                   "it if that is what you want",
                   config->path);
         journal_close(journal);
-        return NULL;
+        return nullptr;
     }
     return journal;
 }
@@ -84,7 +84,7 @@ struct store *store_open(struct config *config, bool observe, struct error *erro
         store->journal = store_load(config, store->directory, &store->ledger, error);
     if (!store->journal) {
         store_close(store);
-        return NULL;
+        return nullptr;
     }
     if (!config->id)
         config->id = new_id();
@@ -145,7 +145,7 @@ static void call_due(struct store *store, const char *state_error, const char *f
 static void move_all(struct sync **to, struct sync **from)
 {
     DL_CONCAT(*to, *from);
-    *from = NULL;
+    *from = nullptr;
 }
 
 static void warn(struct store *store, const char *what, const char *cause)
@@ -177,15 +177,15 @@ static void on_rewrite_ended(void *context, int64_t revision, const char *error)
     struct store *store = context;
     if (error && !store->rewrite_failing)
         warn(store, "is falling behind the state", error);
-    store->rewrite_failing = error != NULL;
+    store->rewrite_failing = error != nullptr;
     if (!error && revision > store->ledger.file_revision) {
         note_rewritten(store, revision);
         /* Only the revision: an account must be committed together with its group's record. */
         ledger_write_revisions(&store->ledger, store->journal);
-        journal_commit(store->journal, NULL, NULL);
+        journal_commit(store->journal, nullptr, nullptr);
     }
     move_all(&store->due, &store->in_rewrite);
-    call_due(store, NULL, error);
+    call_due(store, nullptr, error);
 }
 
 static void start_rewriting(struct store *store, struct ev_loop *loop)
@@ -216,7 +216,7 @@ bool store_start(struct store *store, struct supervisor *supervisor, struct ev_l
     if (store->ledger.rewriting)
         start_rewriting(store, loop);
     free(store->config->text);
-    store->config->text = NULL;
+    store->config->text = nullptr;
     if (!fits || !put_supervisor(store, supervisor->current_epoch))
         return error_set(error, STATE_FULL);
     store->started = journal_start(store->journal, loop, error);
@@ -235,15 +235,15 @@ static void on_saved(void *context, const char *error)
         DL_APPEND(*next_list, sync);
     }
     if (store->rewriter && !error)
-        rewriter_schedule(store->rewriter, store->before_rewrite != NULL);
+        rewriter_schedule(store->rewriter, store->before_rewrite != nullptr);
     store->hooks.saved(store->hooks.context, error);
-    call_due(store, error, NULL);
+    call_due(store, error, nullptr);
 }
 
 static void on_saved_without_disk(void *job)
 {
     struct store *store = job;
-    on_saved(store, store->full ? STATE_FULL : NULL);
+    on_saved(store, store->full ? STATE_FULL : nullptr);
 }
 
 void store_save(struct store *store)
@@ -256,7 +256,7 @@ void store_save(struct store *store)
     if (store->journal && !store->full)
         journal_commit(store->journal, on_saved, store);
     else
-        worker_submit(store->worker, NULL, on_saved_without_disk, store);
+        worker_submit(store->worker, nullptr, on_saved_without_disk, store);
 }
 
 void store_sync(struct store *store, bool flush, int64_t now_ms, store_done *done, void *context)
@@ -266,7 +266,7 @@ void store_sync(struct store *store, bool flush, int64_t now_ms, store_done *don
     *sync = (struct sync){
         .done = done, .context = context, .needs_file = store->rewriter && (flush || few), .flush = flush};
     DL_APPEND(store->before_save, sync);
-    supervisor_request_save(store->supervisor, NULL, now_ms);
+    supervisor_request_save(store->supervisor, nullptr, now_ms);
 }
 
 static void drop_syncs(struct store *store, bool all, const void *context)
@@ -275,7 +275,7 @@ static void drop_syncs(struct store *store, bool all, const void *context)
                              &store->due};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct sync *rest = *lists[i];
-        *lists[i] = NULL;
+        *lists[i] = nullptr;
         while (rest) {
             struct sync *sync = rest;
             rest = rest->next;
@@ -302,7 +302,7 @@ void store_close(struct store *store)
         journal_flush(store->journal);
     journal_close(store->journal);
     rewriter_close(store->rewriter);
-    drop_syncs(store, true, NULL);
+    drop_syncs(store, true, nullptr);
     ledger_free(&store->ledger);
     if (store->lock_fd >= 0)
         close(store->lock_fd);

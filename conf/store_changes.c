@@ -67,7 +67,7 @@ void store_note_removed(struct store *store, const struct group *group)
 void store_note_users(struct store *store, const char *const *lines, size_t count)
 {
     const struct setting *setting = setting_find(&process_table, slice_of("user"));
-    struct buffer rendered = {0};
+    struct buffer rendered = {};
     for (size_t i = 0; i < count; i++) {
         for (struct slice rest = slice_of(lines[i]); words_skip_blanks(&rest);) {
             words_quote(&rendered, slice_cut(&rest, ' '));
@@ -107,7 +107,7 @@ static bool reread(struct reloads *reloads, const char *path, char **field, stru
     char *value = secret_read(path, error);
     reloads->items = memory_resize(reloads->items, reloads->count + 1, sizeof *reloads->items);
     reloads->items[reloads->count++] = (struct reload){field, value, group};
-    return value != NULL;
+    return value != nullptr;
 }
 
 static bool reread_table(struct reloads *reloads, const struct setting_table *table, void *object, struct error *error)
@@ -116,7 +116,7 @@ static bool reread_table(struct reloads *reloads, const struct setting_table *ta
         if (!(row->flags & SETTING_SECRET_FILE))
             continue;
         struct secret *secret = secret_of(row, object);
-        if (!reread(reloads, secret->file, &secret->value, NULL, error))
+        if (!reread(reloads, secret->file, &secret->value, nullptr, error))
             return false;
         bool is_url = table == &webhook_table && secret == &((struct webhook_config *)object)->url;
         if (is_url && secret->file && !secret_check_url(reloads->items[reloads->count - 1].value, error))
@@ -146,10 +146,10 @@ static bool yields_to_command(struct store *store, const struct reload *reload)
     const struct setting *setting = reload->group ? setting_find(&group_table, slice_of("auth-pass"))
                                                   : setting_find(&sentinel_table, slice_of("sentinel-pass"));
     const struct account *account = ledger_find(&store->ledger, name);
-    struct change *change = account ? account_find_change(account, setting) : NULL;
+    struct change *change = account ? account_find_change(account, setting) : nullptr;
     if (!change)
         return false;
-    struct buffer rendered = {0};
+    struct buffer rendered = {};
     words_quote(&rendered, slice_of(reload->value));
     buffer_add_byte(&rendered, '\n');
     bool unchanged = change_has_base(change, buffer_text(&rendered));
@@ -173,7 +173,7 @@ bool store_reload_secrets(struct store *store, void (*changed)(void *context, st
                           struct error *error)
 {
     struct config *config = store->config;
-    struct reloads reloads = {0};
+    struct reloads reloads = {};
     bool valid = reread_all(store, &reloads, error);
     bool peers_changed = false;
     for (size_t i = 0; i < reloads.count; i++) {
@@ -188,6 +188,6 @@ bool store_reload_secrets(struct store *store, void (*changed)(void *context, st
     }
     free(reloads.items);
     if (peers_changed)
-        changed(context, NULL);
+        changed(context, nullptr);
     return valid;
 }

@@ -10,7 +10,7 @@ static bool load(struct config *config, struct ledger *ledger, struct error *err
 {
     char *directory = directory_choose(config);
     struct journal *journal = store_load(config, directory, ledger, error);
-    bool loaded = journal != NULL;
+    bool loaded = journal != nullptr;
     journal_close(journal);
     free(directory);
     for (struct group_config *group = config->groups; loaded && group; group = group->hh.next) {
@@ -47,7 +47,7 @@ static void plan_account(struct plan *plan, struct config *config, const struct 
                         group ? " of " : "", account->name);
     if (!account->name[0])
         return;
-    plan_set_group(plan, ledger, account, group ? &group->record : NULL, group ? &group->settings : NULL);
+    plan_set_group(plan, ledger, account, group ? &group->record : nullptr, group ? &group->settings : nullptr);
     if (account->outside_file && group)
         config_note(config, "Left out: the state of %s, which has lines outside the main file. Its primary is %s",
                     group->name, address_format(group->record.primary.host, group->record.primary.port).text);
@@ -55,13 +55,13 @@ static void plan_account(struct plan *plan, struct config *config, const struct 
 
 static bool print(struct config *config, const struct ledger *ledger, FILE *out, struct error *error)
 {
-    struct plan plan = {0};
+    struct plan plan = {};
     for (const struct account *account = ledger->accounts; account; account = account->hh.next)
         plan_account(&plan, config, ledger, account);
     plan_set_supervisor(&plan, ledger, config->id, config->current_epoch);
-    struct buffer current = {0};
-    struct buffer stock = {0};
-    struct names left_out = {0};
+    struct buffer current = {};
+    struct buffer stock = {};
+    struct names left_out = {};
     rewrite_text(&plan, slice_of(config->text), &current);
     rewrite_for_stock(config, buffer_slice(&current), &stock, &left_out);
     for (size_t i = 0; i < left_out.count; i++)

@@ -14,19 +14,17 @@ enum {
 #define CHOICES(...) \
     .choices = (const char *const[]) \
     { \
-        __VA_ARGS__, NULL \
+        __VA_ARGS__, nullptr \
     }
 #define TABLE(name, rows) \
-    _Static_assert(COUNT_OF(rows) <= MAX_TABLE_ROWS, "a set of rows is one integer"); \
+    static_assert(COUNT_OF(rows) <= MAX_TABLE_ROWS, "a set of rows is one integer"); \
     const struct setting_table name = {rows, COUNT_OF(rows)}
 
 #define GROUP(field) offsetof(struct group_settings, field)
 #define CONFIG(field) offsetof(struct config, field)
 #define WEBHOOK(field) offsetof(struct webhook_config, field)
 #define PERIOD(name, field, text) \
-    { \
-        name, SETTING_DURATION, offsetof(struct periods, field), SETTING_LIVE, 1, MAX_DURATION_MS, .help = text \
-    }
+    {name, SETTING_DURATION, offsetof(struct periods, field), SETTING_LIVE, 1, MAX_DURATION_MS, .help = text}
 
 static const struct setting group_rows[] = {
     {"quorum", SETTING_INTEGER, GROUP(quorum), SETTING_LIVE | SETTING_IN_MONITOR, .min = 1, .max = INT_MAX,
@@ -249,5 +247,5 @@ const struct setting *setting_live_global(size_t index)
         for (size_t i = 0; i < tables[t]->count; i++)
             if ((tables[t]->rows[i].flags & SETTING_LIVE) && index-- == 0)
                 return &tables[t]->rows[i];
-    return NULL;
+    return nullptr;
 }

@@ -48,7 +48,7 @@ void ballot_advance(struct group *group)
     ballot->granted_epoch = ballot->epoch;
     TEXT_SET(ballot->granted_leader, ballot->leader);
     announce_plain(group->supervisor, group, EVENT_VOTE, memory_format("%s %" PRId64, ballot->leader, ballot->epoch),
-                   NULL);
+                   nullptr);
 }
 
 enum refusal ballot_refusal(const struct group *group, const char *asker, enum intent intent, int64_t *wait_ms)
@@ -84,7 +84,7 @@ static void reply(struct supervisor *supervisor, const struct group *group, uint
         answer.leader_epoch = shows_grant ? group->ballot.granted_epoch : group->ballot.epoch;
     }
     const struct answer *kept = effect_keep_copy(supervisor, &answer, sizeof answer);
-    struct effect *effect = effect_add(supervisor, EFFECT_ANSWER, NULL);
+    struct effect *effect = effect_add(supervisor, EFFECT_ANSWER, nullptr);
     effect->reply.caller = caller;
     effect->reply.answer = kept;
 }
@@ -105,7 +105,7 @@ static void hold(struct group *group, const struct question *question, uint64_t 
 static void release(struct supervisor *supervisor, struct held_answer *held, bool save_failed)
 {
     const struct group *group = directory_by_serial(supervisor, held->group_serial);
-    struct answer answer = {.down = group != NULL, .detailed = held->detailed};
+    struct answer answer = {.down = group != nullptr, .detailed = held->detailed};
     answer.refusal = !group                               ? REFUSAL_UNKNOWN
                      : group->ballot.epoch != held->epoch ? REFUSAL_EPOCH
                      : save_failed                        ? REFUSAL_CANNOT_SAVE
@@ -240,7 +240,7 @@ void ballot_question(struct supervisor *supervisor, const struct question *quest
     struct answer answer = {.detailed = question->detailed, .refusal = REFUSAL_UNKNOWN};
     bool wants_vote = question->intent == INTENT_FAILOVER || question->intent == INTENT_SWITCHOVER;
     if (!group) {
-        reply(supervisor, NULL, caller, answer, false);
+        reply(supervisor, nullptr, caller, answer, false);
         return;
     }
     group_touch(group);

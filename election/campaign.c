@@ -76,7 +76,7 @@ void campaign_end(struct group *group)
                 member_ask(group, member, INTENT_RELEASE, failover->epoch);
     }
     failover->not_before_ms = greater(failover->not_before_ms, group->ballot.lease_until_ms);
-    failover->source = failover->target = NULL;
+    failover->source = failover->target = nullptr;
     failover->ready_ms = 0;
     failover_enter(group, PHASE_IDLE);
 }

@@ -37,7 +37,7 @@ static struct node *pick(struct group *group, const struct survey *survey)
 {
     if (survey->best || !survey->last_resort)
         return survey->best;
-    return may_use_last_resort(group) ? survey->last_resort : NULL;
+    return may_use_last_resort(group) ? survey->last_resort : nullptr;
 }
 
 /* A stranger at the primary's address will not end the syncs that it has been asked for. */
@@ -47,7 +47,7 @@ static struct survey_terms failover_terms(const struct group *group, uint64_t st
         .stamp = stamp,
         .overlook_sync = group->doubt.cause == CAUSE_STRANGER || group->doubt.cause == CAUSE_AMNESIA,
         .wanted = group->switchover.target,
-        .zone = group->switchover.zone[0] ? group->switchover.zone : NULL,
+        .zone = group->switchover.zone[0] ? group->switchover.zone : nullptr,
     };
 }
 
@@ -55,7 +55,7 @@ bool choice_is_possible(struct group *group)
 {
     struct survey survey;
     survey_take(&survey, group, failover_terms(group, 0));
-    return pick(group, &survey) != NULL;
+    return pick(group, &survey) != nullptr;
 }
 
 void choice_observe(struct group *group)
@@ -96,11 +96,11 @@ static bool order_delays_failover(struct group *group, const struct survey *rest
     if (restricted->best || !group->switchover.cause || group->failover.forced || hold_applies(group))
         return false;
     struct survey_terms terms = restricted->terms;
-    terms.wanted = NULL;
-    terms.zone = NULL;
+    terms.wanted = nullptr;
+    terms.zone = nullptr;
     struct survey survey;
     survey_take(&survey, group, terms);
-    return survey.best != NULL;
+    return survey.best != nullptr;
 }
 
 static void choose_for_failover(struct group *group)
@@ -154,7 +154,7 @@ static void choose_for_switchover(struct group *group)
         group->failover.not_before_ms = group_now(group) + LEASE_MS;
         campaign_end(group);
     } else if (ready) {
-        explain(group, &survey, NULL);
+        explain(group, &survey, nullptr);
         failover_abort(group, EVENT_ABORT_NO_REPLICA, "no suitable replica is in sync with the primary");
     } else {
         failover_abort(

@@ -21,12 +21,12 @@ struct group *cluster_find_node(const struct group *group, const struct address 
     FOR_EACH_SHARD (each, group)
         if (group_find_node(each, address))
             return each;
-    return NULL;
+    return nullptr;
 }
 
 struct electorate cluster_electorate(const struct group *group)
 {
-    struct electorate electorate = {0};
+    struct electorate electorate = {};
     FOR_EACH_SHARD (each, group) {
         electorate.size++;
         electorate.present += !each->doubt.cause && !link_is_lost(&each->primary->link);

@@ -62,12 +62,12 @@ int64_t supervisor_random(struct supervisor *supervisor, int64_t below);
 /* event.c. The subject of an event is the node or peer behind the link. */
 
 void announce(struct group *group, enum event_type type, const struct link *link);
-__attribute__((format(printf, 4, 5))) void announce_because(struct group *group, enum event_type type,
-                                                            const struct link *link, const char *reason, ...);
+[[gnu::format(printf, 4, 5)]] void announce_because(struct group *group, enum event_type type, const struct link *link,
+                                                    const char *reason, ...);
 
 /* With stock's words after the subject. */
-__attribute__((format(printf, 4, 5))) void announce_with(struct group *group, enum event_type type,
-                                                         const struct link *link, const char *suffix, ...);
+[[gnu::format(printf, 4, 5)]] void announce_with(struct group *group, enum event_type type, const struct link *link,
+                                                 const char *suffix, ...);
 
 /* Takes the payload and the reason over. The group and the reason may be null. */
 struct event *announce_plain(struct supervisor *supervisor, struct group *group, enum event_type type, char *payload,
@@ -228,8 +228,7 @@ void failover_begin(struct group *group);
 void failover_advance(struct group *group);
 void failover_enter(struct group *group, enum phase phase);
 void failover_promote(struct group *group, struct node *target);
-__attribute__((format(printf, 3, 4))) void failover_abort(struct group *group, enum event_type type, const char *reason,
-                                                          ...);
+[[gnu::format(printf, 3, 4)]] void failover_abort(struct group *group, enum event_type type, const char *reason, ...);
 
 enum progress {
     PROGRESS_WAITING,

@@ -43,7 +43,7 @@ static void unlist(struct group *group)
 {
     for (size_t i = 0; i < COUNT_OF(group->addresses); i++) {
         struct address_entry *entry = group->addresses[i];
-        group->addresses[i] = NULL;
+        group->addresses[i] = nullptr;
         if (!entry)
             continue;
         pointers_remove(&entry->groups, group);
@@ -99,7 +99,7 @@ void directory_rename(struct group *group, char *name)
 
 struct group *supervisor_find_group(const struct supervisor *supervisor, struct slice name)
 {
-    struct group *group = NULL;
+    struct group *group = nullptr;
     if (name.length > 0 && name.length <= MAX_GROUP_NAME)
         HASH_FIND(by_name, supervisor->groups, name.data, name.length, group);
     return group;
@@ -126,5 +126,5 @@ struct group *directory_by_address(const struct supervisor *supervisor, const st
 {
     struct address_text key = key_of(address->host, address->port);
     const struct address_entry *entry = find_entry(supervisor, &key);
-    return entry ? entry->groups.items[0] : NULL;
+    return entry ? entry->groups.items[0] : nullptr;
 }

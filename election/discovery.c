@@ -15,7 +15,7 @@ struct reading {
     struct place {
         struct group *shard; /* that the node of this index belongs to, or null */
         bool taken;          /* that shard has it already */
-    } * places;
+    } *places;
 };
 
 static int compare_id(const void *id, const void *entry)
@@ -36,7 +36,7 @@ static struct place *place_of(const struct reading *reading, const struct topolo
 /* A node that has met no other does not know its own address. */
 static const struct address *address_of(const struct reading *reading, const struct topology_node *entry)
 {
-    return entry->address.port ? &entry->address : entry->myself ? &reading->via->link.address : NULL;
+    return entry->address.port ? &entry->address : entry->myself ? &reading->via->link.address : nullptr;
 }
 
 /* Whose cluster it is. */
@@ -133,9 +133,9 @@ static struct group *add_shard(const struct reading *reading, const struct topol
             announce_because(parent, EVENT_LIMIT, &parent->primary->link, "shards beyond %d groups in all are ignored",
                              MAX_GROUPS);
         parent->limit_reported = true;
-        return NULL;
+        return nullptr;
     }
-    struct group *group = group_new(parent->supervisor, make_name(parent, NULL, entry->id), &parent->settings);
+    struct group *group = group_new(parent->supervisor, make_name(parent, nullptr, entry->id), &parent->settings);
     group->shard = memory_new(sizeof *group->shard);
     group->shard->parent = parent;
     group->blank = true;
@@ -194,7 +194,7 @@ static const struct topology_node *follow_owner(struct group *group, const struc
             return entry;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void place_owners(const struct reading *reading)
@@ -212,7 +212,10 @@ static void place_owners(const struct reading *reading)
     }
     for (const struct topology_node *entry = topology->nodes; entry < topology->nodes + topology->node_count; entry++) {
         struct place *place = place_of(reading, entry);
-        if (entry->slots && !place->shard && address_of(reading, entry) && (place->shard = add_shard(reading, entry)))
+        if (!entry->slots || place->shard || !address_of(reading, entry))
+            continue;
+        place->shard = add_shard(reading, entry);
+        if (place->shard)
             take_primary(place->shard, topology, entry);
     }
 }
@@ -223,7 +226,7 @@ static void place_owners(const struct reading *reading)
 static struct group *home_of(const struct reading *reading, const struct topology_node *entry)
 {
     const struct topology_node *owner = entry->slots ? entry : topology_find(reading->topology, entry->primary_id);
-    return owner ? place_of(reading, owner)->shard : NULL;
+    return owner ? place_of(reading, owner)->shard : nullptr;
 }
 
 /* A deposed primary belongs to no shard until it has learnt of its successor, and nor do those that still follow it. */
@@ -275,8 +278,8 @@ static void add_replicas(const struct reading *reading, uint64_t known_serial)
 {
     const struct topology *topology = reading->topology;
     for (const struct topology_node *entry = topology->nodes; entry < topology->nodes + topology->node_count; entry++) {
-        struct group *home = place_of(reading, entry)->taken ? NULL : home_of(reading, entry);
-        struct node *node = home && address_of(reading, entry) ? node_new(home, address_of(reading, entry)) : NULL;
+        struct group *home = place_of(reading, entry)->taken ? nullptr : home_of(reading, entry);
+        struct node *node = home && address_of(reading, entry) ? node_new(home, address_of(reading, entry)) : nullptr;
         if (!node)
             continue;
         TEXT_SET(node->cluster_id, entry->id);
@@ -341,7 +344,7 @@ static void hear_contact(struct node *contact, const struct topology *topology)
 /* A shard's node is asked whether it has been promoted, what it knows before it is, or whom it would vote for. */
 static void hear_shard_node(struct node *node, const struct topology *topology, uint64_t before)
 {
-    const struct topology_node *entry = topology ? topology_find(topology, node->cluster_id) : NULL;
+    const struct topology_node *entry = topology ? topology_find(topology, node->cluster_id) : nullptr;
     if (!entry || !entry->myself)
         return;
     follow_owner(node->group, topology);

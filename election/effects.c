@@ -41,7 +41,7 @@ void *effect_keep(struct supervisor *supervisor, void *block)
 
 void *effect_keep_copy(struct supervisor *supervisor, const void *data, size_t size)
 {
-    return effect_keep(supervisor, memcpy(memory_resize(NULL, 1, size), data, size));
+    return effect_keep(supervisor, memcpy(memory_resize(nullptr, 1, size), data, size));
 }
 
 static void collect_garbage(struct supervisor *supervisor)

@@ -35,13 +35,13 @@ struct event *announce_plain(struct supervisor *supervisor, struct group *group,
     event->payload = effect_keep(supervisor, payload);
     event->reason = effect_keep(supervisor, reason);
     event->group = group;
-    effect_add(supervisor, EFFECT_EVENT, NULL)->event = event;
+    effect_add(supervisor, EFFECT_EVENT, nullptr)->event = event;
     return event;
 }
 
 void announce(struct group *group, enum event_type type, const struct link *link)
 {
-    announce_plain(group->supervisor, group, type, payload_about(group, link, "", ""), NULL)->link = link;
+    announce_plain(group->supervisor, group, type, payload_about(group, link, "", ""), nullptr)->link = link;
 }
 
 void announce_because(struct group *group, enum event_type type, const struct link *link, const char *reason, ...)
@@ -63,7 +63,7 @@ void announce_with(struct group *group, enum event_type type, const struct link 
     va_start(arguments, suffix);
     vsnprintf(text, sizeof text, suffix, arguments);
     va_end(arguments);
-    announce_plain(group->supervisor, group, type, payload_about(group, link, " ", text), NULL)->link = link;
+    announce_plain(group->supervisor, group, type, payload_about(group, link, " ", text), nullptr)->link = link;
 }
 
 void announce_refusal(struct group *group, const struct link *link, const char *command, const char *reason)

@@ -1,8 +1,6 @@
 /* Every event, declared once. The name is the pub/sub channel. */
 #pragma once
 
-#include <stdbool.h>
-
 struct group;
 struct link;
 struct outcome;

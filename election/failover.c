@@ -15,7 +15,7 @@ const char *group_failover_state(const struct group *group)
 {
     switch (group->failover.phase) {
     case PHASE_IDLE:
-        return group->switchover.cause ? "wait_start" : NULL;
+        return group->switchover.cause ? "wait_start" : nullptr;
     case PHASE_STANDING:
         return "wait_start";
     case PHASE_SURVEY:
@@ -49,7 +49,7 @@ void failover_abort(struct group *group, enum event_type type, const char *reaso
     vsnprintf(text, sizeof text, reason, arguments);
     va_end(arguments);
     announce_because(group, type, &group->primary->link, "%s", text);
-    group->switchover = (struct switchover){0};
+    group->switchover = (struct switchover){};
     failover->stands_last = true;
     failover->not_before_ms = group_now(group) + (ABORT_PAUSE_MS << lesser(failover->rounds++, 5));
     campaign_end(group);
@@ -60,7 +60,7 @@ static bool crashes_here(struct group *group, enum simulated_failure point)
 {
     bool crashes = group->supervisor->options.simulated_failures & point;
     if (crashes)
-        effect_add(group->supervisor, EFFECT_EXIT, NULL);
+        effect_add(group->supervisor, EFFECT_EXIT, nullptr);
     return crashes;
 }
 
@@ -128,7 +128,7 @@ static void promoted(struct group *group)
     announce(group, EVENT_STATE_REPOINT, &group->primary->link);
     note_fork(group, &failover->target->info);
     failover_enter(group, PHASE_ANNOUNCING);
-    succession_begin(group, failover->target, &failover->outcome, NULL);
+    succession_begin(group, failover->target, &failover->outcome, nullptr);
 }
 
 static void promote(struct group *group)

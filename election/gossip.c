@@ -14,8 +14,8 @@ void epoch_raise(struct supervisor *supervisor, int64_t epoch)
     if (epoch <= supervisor->current_epoch)
         return;
     supervisor->current_epoch = lesser(epoch, lesser(supervisor->current_epoch + MAX_EPOCH_STEP, MAX_EPOCH));
-    announce_plain(supervisor, NULL, EVENT_NEW_EPOCH, memory_format("%" PRId64, supervisor->current_epoch), NULL);
-    save_request(supervisor, NULL);
+    announce_plain(supervisor, nullptr, EVENT_NEW_EPOCH, memory_format("%" PRId64, supervisor->current_epoch), nullptr);
+    save_request(supervisor, nullptr);
 }
 
 /* False if none is due. */
@@ -90,7 +90,7 @@ static void compare(struct group *group, struct member *member, const struct hel
     int64_t ours = group_newest_epoch(group);
     bool conflicts =
         hello->config_epoch == ours && !group->succession.node && node && node != group->primary && !node->stranger;
-    member->rival = conflicts ? node : NULL;
+    member->rival = conflicts ? node : nullptr;
     if (node && hello->config_epoch < ours)
         node->named_ms = group_now(group);
     if (hello->config_epoch > ours && hello->config_epoch <= group->supervisor->current_epoch)
@@ -101,7 +101,7 @@ static void compare(struct group *group, struct member *member, const struct hel
 
 void gossip_receive(struct supervisor *supervisor, const struct input *input)
 {
-    const struct node *via = input->link ? input->link->node : NULL;
+    const struct node *via = input->link ? input->link->node : nullptr;
     struct hello hello;
     if ((!via && note_receive(supervisor, input->hello.text)) || !hello_parse(input->hello.text, &hello) ||
         strcmp(hello.id, supervisor->options.id) == 0)

@@ -56,7 +56,7 @@ void group_discard(struct group *group)
     if (group->cluster) {
         FOR_EACH_SHARD (each, group)
             discard(each);
-        group->cluster->shards = NULL;
+        group->cluster->shards = nullptr;
     }
     if (group->shard)
         DL_DELETE2(group->shard->parent->cluster->shards, group, shard->prev, shard->next);
@@ -141,7 +141,7 @@ static void finish_reset(struct group *group)
         if (node->forgotten && may_drop)
             group_drop_replica(node, "the primary has not listed it since SENTINEL RESET");
     if (may_shrink)
-        roster_drop_unmet(&group->roster, NULL);
+        roster_drop_unmet(&group->roster, nullptr);
     if (may_shrink && may_drop)
         group->reset_ms = 0;
 }

@@ -10,10 +10,9 @@
 
 #include <uthash.h>
 
-#define FOR_EACH(item, list) for (__typeof__(&*(list)) item = (list); item; item = item->next)
+#define FOR_EACH(item, list) for (typeof(&*(list)) item = (list); item; item = item->next)
 #define FOR_EACH_SAFE(item, list) \
-    for (__typeof__(&*(list)) item = (list), after_##item; item && (after_##item = item->next, true); \
-         item = after_##item)
+    for (typeof(&*(list)) item = (list), after_##item; item && (after_##item = item->next, true); item = after_##item)
 
 /* What is held against the primary. */
 struct doubt {

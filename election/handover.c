@@ -47,7 +47,7 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
     }
     failover->target = target;
     failover->attempts = 0;
-    failover->setback = NULL;
+    failover->setback = nullptr;
     failover->from_donor = source != group->primary || source->info.role != ROLE_PRIMARY;
     if (!failover->from_donor) {
         failover->deadline_ms = switchover_deadline_ms(group, PHASE_CHASE);

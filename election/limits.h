@@ -20,12 +20,12 @@ enum {
 
 /* One message raises the epoch, or the number of a roster, by at most this, so that no sender can use the numbers up.
  */
-#define MAX_EPOCH_STEP (INT64_C(1) << 32)
-#define MAX_EPOCH (INT64_C(1) << 62)
+constexpr int64_t MAX_EPOCH_STEP = INT64_C(1) << 32;
+constexpr int64_t MAX_EPOCH = INT64_C(1) << 62;
 
 /* The longest duration that a setting or a message may give: about 35 years. */
-#define MAX_DURATION_MS (INT64_C(1) << 40)
+constexpr int64_t MAX_DURATION_MS = INT64_C(1) << 40;
 
 /* The clock that the caller passes starts here, so a time of 0 means both "never" and "long ago". */
-#define CLOCK_ORIGIN_MS (INT64_C(1) << 40)
-#define FOREVER_MS INT64_MAX
+constexpr int64_t CLOCK_ORIGIN_MS = INT64_C(1) << 40;
+constexpr int64_t FOREVER_MS = INT64_MAX;

@@ -20,7 +20,7 @@ const struct fork *lineage_fork_of(const struct lineage *lineage, const char *ch
     for (size_t i = 0; i < lineage->fork_count; i++)
         if (strcmp(lineage->forks[i].child, child) == 0)
             return &lineage->forks[i];
-    return NULL;
+    return nullptr;
 }
 
 bool lineage_mentions(const struct lineage *lineage, const char *id)
@@ -28,7 +28,7 @@ bool lineage_mentions(const struct lineage *lineage, const char *id)
     for (size_t i = 0; i < lineage->fork_count; i++)
         if (strcmp(lineage->forks[i].parent, id) == 0)
             return true;
-    return lineage_fork_of(lineage, id) != NULL;
+    return lineage_fork_of(lineage, id) != nullptr;
 }
 
 bool lineage_add(struct lineage *lineage, const char *parent, const char *child, int64_t offset)
@@ -90,15 +90,15 @@ struct kin lineage_relate(const struct lineage *lineage, const char *tip, const 
 void lineage_copy(struct lineage *to, const struct lineage *from)
 {
     *to = *from;
-    to->forks = NULL;
+    to->forks = nullptr;
     if (from->fork_count == 0)
         return;
-    to->forks = memory_resize(NULL, from->fork_count, sizeof(struct fork));
+    to->forks = memory_resize(nullptr, from->fork_count, sizeof(struct fork));
     memcpy(to->forks, from->forks, from->fork_count * sizeof(struct fork));
 }
 
 void lineage_free(struct lineage *lineage)
 {
     free(lineage->forks);
-    *lineage = (struct lineage){0};
+    *lineage = (struct lineage){};
 }

@@ -9,7 +9,7 @@ struct member *member_find(const struct group *group, const char *id)
     FOR_EACH (member, group->members)
         if (strcmp(member->peer->id, id) == 0)
             return member;
-    return NULL;
+    return nullptr;
 }
 
 struct member *member_of(const struct group *group, const struct peer *peer)
@@ -24,7 +24,7 @@ static struct peer *peer_by_id(const struct supervisor *supervisor, const char *
     FOR_EACH (peer, supervisor->peers)
         if (strcmp(peer->id, id) == 0)
             return peer;
-    return NULL;
+    return nullptr;
 }
 
 static struct peer *peer_at(const struct supervisor *supervisor, const struct address *address)
@@ -32,7 +32,7 @@ static struct peer *peer_at(const struct supervisor *supervisor, const struct ad
     FOR_EACH (peer, supervisor->peers)
         if (!peer->displaced && link_is_at(&peer->link, address))
             return peer;
-    return NULL;
+    return nullptr;
 }
 
 static struct peer *peer_new(struct supervisor *supervisor, const char *id, const struct address *address)
@@ -41,11 +41,11 @@ static struct peer *peer_new(struct supervisor *supervisor, const char *id, cons
     struct peer *peer;
     DL_COUNT(supervisor->peers, peer, count);
     if (count >= MAX_PEERS)
-        return NULL;
+        return nullptr;
     peer = memory_new(sizeof *peer);
     link_init(supervisor, &peer->link, address);
     peer->link.peer = peer;
-    peer->displaced = peer_at(supervisor, address) != NULL;
+    peer->displaced = peer_at(supervisor, address) != nullptr;
     peer->down_after_ms = MAX_DURATION_MS;
     TEXT_SET(peer->id, id);
     DL_APPEND(supervisor->peers, peer);
@@ -56,11 +56,11 @@ static struct peer *peer_new(struct supervisor *supervisor, const char *id, cons
 struct member *member_add(struct group *group, const char *id, const struct address *address)
 {
     if (group_strength(group).voters > MAX_MEMBERS)
-        return NULL;
+        return nullptr;
     struct peer *peer = peer_by_id(group->supervisor, id);
     peer = peer ? peer : peer_new(group->supervisor, id, address);
     if (!peer)
-        return NULL;
+        return nullptr;
     peer->groups++;
     peer->down_after_ms = lesser(peer->down_after_ms, group->settings.down_after_ms);
     struct member *member = memory_new(sizeof *member);
@@ -158,7 +158,7 @@ struct member *member_meet(struct group *group, const struct hello *hello, bool 
     struct supervisor *supervisor = group->supervisor;
     if ((!supervisor->options.resolve_hostnames && !address_is_numeric(hello->sender.host)) ||
         !locate(group, hello, trusted))
-        return NULL;
+        return nullptr;
     struct member *member = member_find(group, hello->id);
     if (member && !member->forgotten)
         return member;
@@ -169,7 +169,7 @@ struct member *member_meet(struct group *group, const struct hello *hello, bool 
                              "supervisors beyond the first %d, or %d in all groups, are ignored", MAX_MEMBERS,
                              MAX_PEERS);
         group->limit_reported = true;
-        return NULL;
+        return nullptr;
     }
     if (!member->forgotten)
         member->newcomer_ms = group_now(group);

@@ -83,7 +83,7 @@ static bool parse_question_details(struct slice details, struct question *questi
 
 bool question_parse(const struct slice *words, size_t count, struct question *question)
 {
-    *question = (struct question){0};
+    *question = (struct question){};
     int64_t port;
     if ((count != 4 && count != QUESTION_WORDS) || !slice_to_integer(words[1], &port) ||
         !slice_to_integer(words[2], &question->epoch))
@@ -104,7 +104,7 @@ void answer_format_details(const struct answer *answer, char details[DETAILS_SIZ
 
 bool answer_parse(int64_t down, struct slice leader, int64_t leader_epoch, struct slice details, struct answer *answer)
 {
-    *answer = (struct answer){.down = down == 1, .leader_epoch = leader_epoch, .detailed = details.data != NULL};
+    *answer = (struct answer){.down = down == 1, .leader_epoch = leader_epoch, .detailed = details.data != nullptr};
     if (leader_epoch < 0 || leader_epoch > MAX_EPOCH ||
         (!slice_equals(leader, "*") && !id_parse(leader, answer->leader)))
         return false;

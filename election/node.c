@@ -19,7 +19,7 @@ struct node *node_new(struct group *group, const struct address *address)
     struct node *node;
     DL_COUNT(group->nodes, node, count);
     if (count > MAX_REPLICAS)
-        return NULL;
+        return nullptr;
     node = memory_new(sizeof *node);
     link_init(group->supervisor, &node->link, address);
     node->link.node = node;
@@ -41,7 +41,7 @@ void node_remove(struct node *node)
     DL_DELETE(group->nodes, node);
     FOR_EACH (member, group->members)
         if (member->rival == node)
-            member->rival = NULL;
+            member->rival = nullptr;
     effect_keep(group->supervisor, node->aliases);
     effect_keep(group->supervisor, node);
     save_request(group->supervisor, group);
@@ -68,7 +68,7 @@ struct node *group_find_node(const struct group *group, const struct address *ad
     FOR_EACH (node, group->nodes)
         if (node_is_at(node, address))
             return node;
-    return NULL;
+    return nullptr;
 }
 
 bool node_is_disconnected(const struct node *node)
@@ -89,7 +89,7 @@ bool node_may(const struct node *node, enum right right)
 struct node *node_upstream(const struct node *node)
 {
     if (node->info.role != ROLE_REPLICA || node_is_parked(node))
-        return NULL;
+        return nullptr;
     struct node *upstream = group_find_node(node->group, &node->info.upstream);
     /* It may know the primary by a name that we do not. */
     return !upstream && node->attached ? node->group->primary : upstream;

@@ -15,7 +15,7 @@ void note_send_to(struct group *group, struct member *member, const char *kind, 
 
 void note_send(struct group *group, const char *kind, const char *text)
 {
-    FOR_EACH (member, group->supervisor->options.observe ? NULL : group->members)
+    FOR_EACH (member, group->supervisor->options.observe ? nullptr : group->members)
         if (member->peer->picket && member->peer->link.state == LINK_UP)
             note_send_to(group, member, kind, (struct slice){text, strnlen(text, MAX_NOTE)});
 }
@@ -98,7 +98,7 @@ static void repeat_switch(struct group *group, struct member *member, struct sli
 
 static void read_switch(struct group *group, struct slice text)
 {
-    struct outcome told = {0};
+    struct outcome told = {};
     int64_t votes, needed, age_ms;
     bool has_epoch = count_parse(slice_cut(&text, ' '), MAX_EPOCH, &told.epoch);
     struct slice cause = slice_cut(&text, ' ');
@@ -126,7 +126,7 @@ static void read_switch(struct group *group, struct slice text)
 static void pass_on(struct group *group, struct slice kind, struct slice text)
 {
     struct supervisor *supervisor = group->supervisor;
-    struct effect *effect = effect_add(supervisor, EFFECT_NOTE, NULL);
+    struct effect *effect = effect_add(supervisor, EFFECT_NOTE, nullptr);
     effect->note.group = group;
     effect->note.kind = effect_keep(supervisor, memory_format("%.*s", (int)kind.length, kind.data));
     effect->note.text = effect_keep(supervisor, memory_format("%.*s", (int)text.length, text.data));
@@ -146,7 +146,7 @@ bool note_receive(struct supervisor *supervisor, struct slice message)
     struct slice text = {message.data, (size_t)(joint - message.data)};
     struct group *group =
         supervisor_find_group(supervisor, (struct slice){joint + 3, message.length - text.length - 3});
-    struct member *member = group ? member_find(group, sender) : NULL;
+    struct member *member = group ? member_find(group, sender) : nullptr;
     if (!member)
         return true;
     if (slice_equals(kind, "fork"))

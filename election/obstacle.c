@@ -81,7 +81,7 @@ static enum obstacle find(struct group *group, enum cause cause)
 static void describe_replicas(const struct group *group, char *out, size_t size)
 {
     struct survey survey;
-    survey_take(&survey, group, (struct survey_terms){0});
+    survey_take(&survey, group, (struct survey_terms){});
     FOR_EACH (node, group->nodes) {
         struct verdict verdict = survey_judge(&survey, node);
         if (survey_covers(&survey, node))

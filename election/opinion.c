@@ -91,7 +91,7 @@ void opinion_answered(struct supervisor *supervisor, struct peer *peer, const st
     const struct ticket *ticket = &input->answered.ticket;
     const struct answer *answer = input->answered.answer;
     struct group *group = directory_by_serial(supervisor, ticket->group_serial);
-    struct member *member = group ? member_of(group, peer) : NULL;
+    struct member *member = group ? member_of(group, peer) : nullptr;
     if (!member)
         return;
     group_touch(group);

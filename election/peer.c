@@ -36,7 +36,7 @@ static void link_up(struct supervisor *supervisor, struct peer *peer, const stru
         return;
     }
     link_opened(supervisor, &peer->link, input->up.local_ip);
-    peer->picket = input->up.picket_id != NULL;
+    peer->picket = input->up.picket_id != nullptr;
     for (struct group *group = supervisor->groups; group; group = group->by_name.next) {
         struct member *member = member_of(group, peer);
         if (!member)

@@ -27,7 +27,7 @@ void prospect_of_failover(struct prospect *prospect, const struct group *group)
     /* Under a live primary the offsets only show which INFO came last, so they decide nothing yet. */
     survey_take(survey, group, (struct survey_terms){.planned = primary_is_sound(group)});
     if (!survey->best && survey->terms.planned)
-        survey_take(survey, group, (struct survey_terms){0});
+        survey_take(survey, group, (struct survey_terms){});
     prospect->target = survey->best ? survey->best : survey->last_resort;
     if (prospect->target && !primary_is_sound(group))
         prospect->donor = survey_donor(survey, prospect->target);
@@ -55,13 +55,13 @@ static const struct node *find_candidate(const struct survey *survey, struct err
             return survey->best ? survey->best : survey->last_resort ? survey->last_resort : node;
         error_set(why_not, "%s cannot be promoted: %s", node_name(node).text, verdict_describe(&verdict).text);
     }
-    return NULL;
+    return nullptr;
 }
 
 bool prospect_of_switchover(struct prospect *prospect, const struct group *group, struct wish wish,
                             struct error *why_not)
 {
-    const struct node *wanted = wish.target ? group_find_node(group, wish.target) : NULL;
+    const struct node *wanted = wish.target ? group_find_node(group, wish.target) : nullptr;
     if (group->supervisor->options.observe)
         return error_set(why_not, "%s", obstacle_describe(OBSTACLE_OBSERVING));
     if (wish.target && (!wanted || wanted == group->primary))

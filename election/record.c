@@ -7,7 +7,7 @@ static void take_nodes(const struct group *group, const struct node *primary, st
     size_t count = 0;
     FOR_EACH (node, group->nodes)
         count++;
-    record->replicas = memory_resize(NULL, count, sizeof *record->replicas);
+    record->replicas = memory_resize(nullptr, count, sizeof *record->replicas);
     FOR_EACH (node, group->nodes)
         if (node != primary)
             record->replicas[record->replica_count++] =
@@ -16,7 +16,7 @@ static void take_nodes(const struct group *group, const struct node *primary, st
 
 static void take_members(const struct group *group, struct group_record *record)
 {
-    record->members = memory_resize(NULL, (size_t)group_strength(group).voters, sizeof *record->members);
+    record->members = memory_resize(nullptr, (size_t)group_strength(group).voters, sizeof *record->members);
     FOR_EACH (member, group->members) {
         struct member_record *entry = &record->members[record->member_count++];
         *entry = (struct member_record){.address = member->peer->link.address, .forgotten = member->forgotten};
@@ -35,7 +35,7 @@ void group_record_take(const struct group *group, struct group_record *record)
         .config_epoch = group_newest_epoch(group),
         .vote_epoch = group->ballot.epoch,
         .blank = group->blank,
-        .cluster = group->cluster != NULL,
+        .cluster = group->cluster != nullptr,
     };
     const char *run_id = heir ? group->succession.outcome.run_id : group->trusted_run_id;
     bool is_guess = heir ? group->succession.run_id_guessed : group->doubt.run_id_guessed;
@@ -57,7 +57,7 @@ void group_record_free(struct group_record *record)
     roster_free(&record->roster);
     free(record->replicas);
     free(record->members);
-    *record = (struct group_record){0};
+    *record = (struct group_record){};
 }
 
 static void restore_nodes(struct group *group, const struct group_record *record)
@@ -67,7 +67,7 @@ static void restore_nodes(struct group *group, const struct group_record *record
         group->primary->info.priority = record->primary_priority;
     for (size_t i = 0; i < record->replica_count; i++) {
         const struct replica_record *entry = &record->replicas[i];
-        struct node *node = group_find_node(group, &entry->address) ? NULL : node_new(group, &entry->address);
+        struct node *node = group_find_node(group, &entry->address) ? nullptr : node_new(group, &entry->address);
         if (node) {
             node->info.priority = entry->priority;
             node->forgotten = entry->forgotten;

@@ -17,7 +17,7 @@ enum {
 void roster_copy(struct roster *to, const struct roster *from)
 {
     *to = *from;
-    to->entries = from->entry_count ? memory_resize(NULL, from->entry_count, sizeof *to->entries) : NULL;
+    to->entries = from->entry_count ? memory_resize(nullptr, from->entry_count, sizeof *to->entries) : nullptr;
     for (size_t i = 0; i < from->entry_count; i++)
         to->entries[i] = from->entries[i];
 }
@@ -25,7 +25,7 @@ void roster_copy(struct roster *to, const struct roster *from)
 void roster_free(struct roster *roster)
 {
     free(roster->entries);
-    *roster = (struct roster){0};
+    *roster = (struct roster){};
 }
 
 int64_t roster_stage(const struct roster *roster)
@@ -72,7 +72,7 @@ static void add_entry(struct roster *roster, const char *id, bool retired)
     if (!retired && unmet >= MAX_MEMBERS)
         return;
     if (retired && roster->entry_count - (size_t)unmet >= MAX_RETIRED) {
-        struct roster_entry oldest = {0};
+        struct roster_entry oldest = {};
         for (size_t i = 0; !oldest.retired; i++)
             oldest = roster->entries[i];
         drop_entries(roster, true, oldest.id);
@@ -153,7 +153,7 @@ static void adopt_retirements(struct group *group, const struct member *sender, 
         if (number - group->roster.number > MAX_RETIRED && member != sender && member->sdown_ms && !mark_of(list, id))
             retire(group, id);
     }
-    drop_entries(&group->roster, true, NULL);
+    drop_entries(&group->roster, true, nullptr);
     for (char mark; (mark = next_listed(&list, id));)
         if (mark == '-' && strcmp(id, sender->peer->id) != 0)
             retire(group, id);
@@ -164,7 +164,7 @@ static void adopt_unmet(struct group *group, struct slice list, bool keep_ours)
 {
     int before = roster_unmet(&group->roster);
     if (!keep_ours)
-        roster_drop_unmet(&group->roster, NULL);
+        roster_drop_unmet(&group->roster, nullptr);
     char id[ID_SIZE];
     for (char mark; (mark = next_listed(&list, id));)
         if (mark != '-' && is_unmet(group, id))
@@ -181,7 +181,7 @@ static bool is_just_met(const struct member *member)
 void roster_receive(struct group *group, struct member *sender, struct slice text)
 {
     struct roster *roster = &group->roster;
-    struct roster told = {0};
+    struct roster told = {};
     bool asks = slice_equals(slice_cut(&text, ' '), "ask");
     if (!count_parse(slice_cut(&text, ' '), MAX_EPOCH / 2 - 1, &told.number) || group->supervisor->options.observe)
         return;
@@ -210,7 +210,7 @@ void roster_receive(struct group *group, struct member *sender, struct slice tex
 static void tell(struct group *group, struct member *member, bool asking)
 {
     const struct roster *roster = &group->roster;
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_format(&text, "%s %" PRId64 " %s", asking ? "ask" : "tell", roster->number,
                   roster->pending[0] ? roster->pending : "-");
     FOR_EACH (other, group->members)
@@ -238,7 +238,7 @@ static void match_newcomers(struct group *group)
     FOR_EACH (old, group->members) {
         bool before = old->replaced;
         old->replaced &= old->sdown_ms || !old->peer->link.answered;
-        FOR_EACH (newcomer, old->sdown_ms ? group->members : NULL)
+        FOR_EACH (newcomer, old->sdown_ms ? group->members : nullptr)
             if (!old->replaced && is_successor(group, newcomer, old))
                 old->replaced = newcomer->has_replaced = true;
         if (old->replaced != before)

@@ -7,7 +7,7 @@ enum {
 
 uint64_t save_request(struct supervisor *supervisor, struct group *group)
 {
-    group = group ? group_owner(group) : NULL;
+    group = group ? group_owner(group) : nullptr;
     if (group && !group->unsaved) {
         group->unsaved = true;
         pointers_add(&supervisor->unsaved, group);
@@ -23,7 +23,7 @@ int64_t save_advance(struct supervisor *supervisor)
     if (supervisor->now_ms < supervisor->save_retry_ms)
         return supervisor->save_retry_ms;
     supervisor->save_under_way = true;
-    effect_add(supervisor, EFFECT_SAVE, NULL);
+    effect_add(supervisor, EFFECT_SAVE, nullptr);
     return FOREVER_MS;
 }
 
@@ -49,7 +49,7 @@ static void report_disk(struct supervisor *supervisor, bool ok, const char *why)
         return;
     supervisor->cannot_save = !ok;
     const char *reason = ok ? "state is being saved again" : why ? why : "state cannot be saved";
-    announce_plain(supervisor, NULL, ok ? EVENT_CANNOT_SAVE_OVER : EVENT_CANNOT_SAVE, memory_format("#%s", reason),
+    announce_plain(supervisor, nullptr, ok ? EVENT_CANNOT_SAVE_OVER : EVENT_CANNOT_SAVE, memory_format("#%s", reason),
                    memory_copy_text(reason));
     for (struct group *group = supervisor->groups; group; group = group->by_name.next)
         group_touch(group);
@@ -70,7 +70,7 @@ void save_finish(struct supervisor *supervisor, bool ok, const char *why)
             save_request(supervisor, group);
         ballot_advance(group);
         group_touch(group);
-        for (struct group *each = group->cluster ? group->cluster->shards : NULL; each; each = each->shard->next) {
+        for (struct group *each = group->cluster ? group->cluster->shards : nullptr; each; each = each->shard->next) {
             ballot_advance(each);
             group_touch(each);
         }

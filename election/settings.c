@@ -45,7 +45,7 @@ void group_settings_copy(struct group_settings *to, const struct group_settings 
     to->auth_pass_file = memory_copy_text(from->auth_pass_file);
     to->notification_script = memory_copy_text(from->notification_script);
     to->reconfig_script = memory_copy_text(from->reconfig_script);
-    to->renames = from->rename_count ? memory_resize(NULL, from->rename_count, sizeof *to->renames) : NULL;
+    to->renames = from->rename_count ? memory_resize(nullptr, from->rename_count, sizeof *to->renames) : nullptr;
     for (size_t i = 0; i < from->rename_count; i++)
         to->renames[i] =
             (struct rename){memory_copy_text(from->renames[i].from), memory_copy_text(from->renames[i].to)};
@@ -64,5 +64,5 @@ void group_settings_free(struct group_settings *settings)
         free(settings->renames[i].to);
     }
     free(settings->renames);
-    *settings = (struct group_settings){0};
+    *settings = (struct group_settings){};
 }

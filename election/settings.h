@@ -1,7 +1,6 @@
 /* What the operator can set for one group, and the periods that SENTINEL DEBUG changes. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

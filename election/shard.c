@@ -79,7 +79,7 @@ int64_t shard_bar_ms(const struct node *node)
 /* Until when the cluster is left to an election of its own, or 0. Another candidate could split its votes. */
 static int64_t own_election_ms(const struct group *group)
 {
-    FOR_EACH (node, group->shard->failed_ms && group->doubt.cause ? group->nodes : NULL)
+    FOR_EACH (node, group->shard->failed_ms && group->doubt.cause ? group->nodes : nullptr)
         if (node != group->primary && !node->no_failover && !link_is_lost(&node->link))
             return greater(group->shard->failed_ms, group->primary->sdown_ms) + OWN_ELECTION_MS;
     return 0;
@@ -289,7 +289,7 @@ static void take_heir(struct group *group)
         heir->elected_ms = group->primary->voted_out_ms = group_now(group);
     shard->epoch = shard->heir_epoch;
     shard->failed_ms = 0;
-    shard->heir = NULL;
+    shard->heir = nullptr;
     succession_follow(group, heir, outcome);
     shard->news.lost = true; /* so that a shard which waits for its turn is woken */
 }

@@ -104,7 +104,7 @@ static void hand_over_repairs(struct group *group, const struct outcome *outcome
 {
     const struct member *leader = member_find(group, outcome->leader[0] ? outcome->leader : group->succession.source);
     struct repair *repair = &group->repair;
-    *repair = (struct repair){0};
+    *repair = (struct repair){};
     if (leader && !leader->peer->picket) {
         repair->stock_until_ms = group_now(group) + STOCK_LEASE_MS;
     } else if (outcome->leader[0]) {
@@ -116,7 +116,7 @@ static void hand_over_repairs(struct group *group, const struct outcome *outcome
     FOR_EACH (member, group->members) {
         member->claims_until_ms = outcome->led ? member->backs_until_ms : 0;
         member->hello_ms = 0;
-        member->rival = NULL;
+        member->rival = nullptr;
     }
     FOR_EACH (node, group->nodes) {
         fence_reset(node);
@@ -150,9 +150,9 @@ static void apply(struct group *group)
     TEXT_SET(group->trusted_run_id, outcome.run_id);
     hand_over_repairs(group, &outcome);
     group->failover = (struct failover){.rival_epoch = group->failover.rival_epoch};
-    group->succession = (struct succession){0};
+    group->succession = (struct succession){};
     if (heir != former || outcome.led)
-        group->switchover = (struct switchover){0};
+        group->switchover = (struct switchover){};
     if (heir != former) {
         change_primary(group, heir);
         group->last = outcome;
@@ -179,9 +179,9 @@ void succession_follow(struct group *group, struct node *heir, struct outcome ou
     group->doubt = (struct doubt){.alive_ms = group_now(group), .evidence_ms = group_now(group)};
     group->switch_stamp = supervisor_stamp(group->supervisor);
     group->ballot.lease_until_ms = 0;
-    group->failover = (struct failover){0};
-    group->switchover = (struct switchover){0};
-    group->told = (struct outcome){0};
+    group->failover = (struct failover){};
+    group->switchover = (struct switchover){};
+    group->told = (struct outcome){};
     change_primary(group, heir);
     group->last = outcome;
     announce_switch(group);

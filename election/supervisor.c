@@ -64,7 +64,7 @@ static void enter_tilt(struct supervisor *supervisor, int64_t gap_ms)
 {
     if (!supervisor->tilt_ms) {
         supervisor->tilts++;
-        announce_plain(supervisor, NULL, EVENT_TILT, memory_copy_text("#tilt mode entered"),
+        announce_plain(supervisor, nullptr, EVENT_TILT, memory_copy_text("#tilt mode entered"),
                        memory_format("this process did not run for %" PRId64 " ms", gap_ms));
     }
     supervisor->tilt_ms = supervisor->now_ms;
@@ -94,7 +94,7 @@ static void check_tilt(struct supervisor *supervisor)
         (supervisor->now_ms - supervisor->tilt_ms < longest_ms && !has_fresh_answers(supervisor)))
         return;
     supervisor->tilt_ms = 0;
-    announce_plain(supervisor, NULL, EVENT_TILT_OVER, memory_copy_text("#tilt mode exited"), NULL);
+    announce_plain(supervisor, nullptr, EVENT_TILT_OVER, memory_copy_text("#tilt mode exited"), nullptr);
     for (struct group *group = supervisor->groups; group; group = group->by_name.next)
         group_touch(group);
 }
@@ -156,15 +156,15 @@ struct group *supervisor_add_group(struct supervisor *supervisor, const char *na
 {
     if (!name[0] || strlen(name) > MAX_GROUP_NAME) {
         error_set(error, "a group's name must have 1 to %d bytes", MAX_GROUP_NAME);
-        return NULL;
+        return nullptr;
     }
     if (supervisor_find_group(supervisor, slice_of(name))) {
         error_set(error, "Duplicate master name.");
-        return NULL;
+        return nullptr;
     }
     if (HASH_CNT(by_name, supervisor->groups) >= MAX_GROUPS) {
         error_set(error, "a supervisor watches at most %d groups", MAX_GROUPS);
-        return NULL;
+        return nullptr;
     }
     begin_step(supervisor, now_ms);
     struct group *group = group_new(supervisor, memory_copy_text(name), settings);
@@ -184,7 +184,7 @@ void supervisor_remove_group(struct group *group, int64_t now_ms)
     begin_step(supervisor, now_ms);
     announce(group, EVENT_MONITOR_OVER, &group->primary->link);
     group_discard(group);
-    save_request(supervisor, NULL);
+    save_request(supervisor, nullptr);
     end_step(supervisor);
 }
 
@@ -247,7 +247,7 @@ void supervisor_reconnect(struct supervisor *supervisor, struct group *group, in
         FOR_EACH_SHARD (each, group)
             reconnect_nodes(each);
     }
-    FOR_EACH (peer, group ? NULL : supervisor->peers) {
+    FOR_EACH (peer, group ? nullptr : supervisor->peers) {
         link_close(supervisor, &peer->link);
         peer->refusal_reported_ms = supervisor->peers_wake_ms = 0;
     }

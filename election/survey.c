@@ -97,8 +97,8 @@ static int64_t claim_to_line(const struct survey *survey, const struct node *nod
 static bool extend_line(struct survey *survey)
 {
     int64_t furthest = furthest_on_line(survey);
-    const struct node *heir = NULL;
-    int64_t best[3] = {0};
+    const struct node *heir = nullptr;
+    int64_t best[3] = {};
     FOR_EACH (node, survey->group->nodes) {
         int64_t score[3] = {strcmp(node->info.parent_history, survey->lineage.current) == 0,
                             claim_to_line(survey, node, furthest), node->info.offset};
@@ -121,7 +121,7 @@ static bool extend_line(struct survey *survey)
 /* With no memory of the primary, its id is that of the replica which followed it furthest. */
 static void guess_line(struct survey *survey)
 {
-    const struct node *furthest = NULL;
+    const struct node *furthest = nullptr;
     FOR_EACH (node, survey->group->nodes)
         if (is_witness(survey, node) &&
             (node == survey->group->primary || node_upstream(node) == survey->group->primary) &&
@@ -255,7 +255,7 @@ bool survey_admits(const struct survey *survey, const struct node *node)
 static void choose(struct survey *survey)
 {
     const struct survey_terms *terms = &survey->terms;
-    struct standing best = {0}, resort = {0}, furthest = {0}, furthest_eligible = {0}, fullest_donor = {0};
+    struct standing best = {}, resort = {}, furthest = {}, furthest_eligible = {}, fullest_donor = {};
     int64_t most_keys = 0;
     FOR_EACH (node, survey->group->nodes) {
         struct verdict verdict = survey_judge(survey, node);
@@ -290,7 +290,7 @@ static void choose(struct survey *survey)
     survey->best = best.node;
     /* A shard has no donor and no salvage, so there a last resort would wipe a replica that has more. */
     bool would_wipe = survey->group->shard && resort.node && most_keys > resort.node->info.keys;
-    survey->last_resort = best.node || would_wipe ? NULL : resort.node;
+    survey->last_resort = best.node || would_wipe ? nullptr : resort.node;
     survey->furthest = furthest.node;
     /* When no node's history can be placed, all that is left to go by is who has more keys. */
     if (!furthest.node && resort.node && fullest_donor.ranks[0] > resort.node->info.keys)
@@ -324,9 +324,9 @@ struct node *survey_donor(const struct survey *survey, const struct node *target
     struct node *donor = survey->furthest;
     /* Without replication ids, the target could only get those writes by a full sync. */
     if (!donor || donor == target || survey->group->shard || !donor->info.history[0])
-        return NULL;
+        return nullptr;
     struct verdict verdict = survey_judge(survey, target);
     bool is_placed = verdict.sound || verdict.fault == REPLICA_FORKED;
     bool has_more = !is_placed || donor == survey->promoted || survey_judge(survey, donor).offset > verdict.offset;
-    return has_more ? donor : NULL;
+    return has_more ? donor : nullptr;
 }

@@ -20,7 +20,7 @@ int64_t switchover_deadline_ms(const struct group *group, enum phase phase)
 enum switchover_reply switchover_order(struct group *group, enum cause cause, const struct address *target,
                                        const char *zone, struct error *why_not)
 {
-    struct node *wanted = target ? group_find_node(group, target) : NULL;
+    struct node *wanted = target ? group_find_node(group, target) : nullptr;
     if (group->switchover.cause || group->failover.phase != PHASE_IDLE || group->succession.node ||
         ballot_backs_another(group)) {
         error_set(why_not, "a failover is already in progress");
@@ -76,6 +76,6 @@ void failback_advance(struct group *group)
                              group->failback_ms + failback_wait_ms(group));
     struct error why_not;
     if (group_due(group, due_ms + (int64_t)group_turn(group) * FAILBACK_TURN_MS) &&
-        switchover_order(group, CAUSE_FAILBACK, NULL, zone, &why_not) == SWITCHOVER_STARTED)
+        switchover_order(group, CAUSE_FAILBACK, nullptr, zone, &why_not) == SWITCHOVER_STARTED)
         failback_count(group);
 }

@@ -61,7 +61,7 @@ const char *link_zone(const struct supervisor *supervisor, const struct link *li
     for (size_t i = 0; i < options->zone_rule_count; i++)
         if (matches(options->zone_rules[i].pattern, link))
             return options->zone_rules[i].zone;
-    return NULL;
+    return nullptr;
 }
 
 const char *node_zone(const struct node *node)
@@ -71,6 +71,6 @@ const char *node_zone(const struct node *node)
 
 bool node_is_in_zone(const struct node *node, const char *zone)
 {
-    const char *own = zone ? node_zone(node) : NULL;
+    const char *own = zone ? node_zone(node) : nullptr;
     return own && strcasecmp(own, zone) == 0;
 }

@@ -1,8 +1,6 @@
 /* Where a node stands, by the operator's rules. */
 #pragma once
 
-#include <stdbool.h>
-
 struct link;
 struct node;
 struct supervisor;

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#define ORIGIN_US ((INT64_C(1) << 40) * 1000)
+constexpr int64_t ORIGIN_US = (INT64_C(1) << 40) * 1000;
 
 static int64_t read_us(clockid_t clock)
 {

@@ -177,7 +177,7 @@ void connection_send(struct connection *connection)
 static void shut_down(struct connection *connection)
 {
     tls_stream_free(connection->tls);
-    connection->tls = NULL;
+    connection->tls = nullptr;
     shutdown(connection->io.fd, SHUT_WR);
     int waiting = 0;
     if (ioctl(connection->io.fd, FIONREAD, &waiting) != 0 || waiting == 0)
@@ -452,7 +452,7 @@ void connection_set_urgent(struct connection *connection)
 
 void connection_finish(struct connection *connection)
 {
-    connection->handler = NULL;
+    connection->handler = nullptr;
     DL_APPEND2(connection->network->finishing, connection, finishing_prev, finishing_next);
     connection_set_deadline(connection, FINISH_TIMEOUT_MS);
     connection_resume(connection);

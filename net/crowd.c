@@ -40,7 +40,7 @@ size_t crowd_write(struct network *network)
     if (count < BATCH)
         return 0;
     struct batch *batch = memory_new(sizeof *batch);
-    pthread_mutex_init(&batch->helping, NULL);
+    pthread_mutex_init(&batch->helping, nullptr);
     batch->connections[0] = network->queues[QUEUE_WRITES];
     for (size_t i = 1; i < BATCH; i++)
         batch->connections[i] = batch->connections[i - 1]->next;

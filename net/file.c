@@ -110,7 +110,7 @@ static bool replace(const char *path, const char *temporary, struct slice conten
 
 bool file_replace(const char *path, struct slice contents, unsigned mode, struct error *error)
 {
-    char *real = realpath(path, NULL);
+    char *real = realpath(path, nullptr);
     /* One fixed name, so that crashes leave at most one stray file. */
     char *temporary = memory_format("%s.picket-new", real ? real : path);
     bool done = replace(real ? real : path, temporary, contents, mode, error);

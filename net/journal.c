@@ -110,7 +110,7 @@ void journal_remove(struct journal *journal, const char *key)
     struct entry *entry = find(journal, key);
     if (!entry)
         return;
-    char *step = encode_step(key, NULL);
+    char *step = encode_step(key, nullptr);
     log_step(journal, step);
     free(step);
     journal->bytes -= strlen(entry->step);
@@ -122,8 +122,8 @@ json_t *journal_get(const struct journal *journal, const char *key)
 {
     const struct entry *entry = find(journal, key);
     if (!entry)
-        return NULL;
-    json_t *step = json_loads(entry->step, JSON_ALLOW_NUL, NULL);
+        return nullptr;
+    json_t *step = json_loads(entry->step, JSON_ALLOW_NUL, nullptr);
     json_t *value = json_incref(json_array_get(step, 1));
     json_decref(step);
     return value;
@@ -134,7 +134,7 @@ const char *journal_next_key(const struct journal *journal, const char *key)
     const struct entry *entry = key ? find(journal, key) : journal->entries;
     if (key && entry)
         entry = entry->hh.next;
-    return entry ? entry->key : NULL;
+    return entry ? entry->key : nullptr;
 }
 
 size_t journal_count(const struct journal *journal)
@@ -144,7 +144,7 @@ size_t journal_count(const struct journal *journal)
 
 static bool replay(struct journal *journal, struct slice record)
 {
-    json_t *steps = json_loadb(record.data, record.length, JSON_ALLOW_NUL, NULL);
+    json_t *steps = json_loadb(record.data, record.length, JSON_ALLOW_NUL, nullptr);
     bool valid = json_is_array(steps);
     for (size_t i = 0; valid && i < json_array_size(steps); i++) {
         const char *key = json_string_value(json_array_get(json_array_get(steps, i), 0));
@@ -159,7 +159,7 @@ static bool replay(struct journal *journal, struct slice record)
 
 static bool read_header(const struct journal *journal, struct slice record, int *entries, struct error *error)
 {
-    json_t *header = json_loadb(record.data, record.length, 0, NULL);
+    json_t *header = json_loadb(record.data, record.length, 0, nullptr);
     const char *kind = "";
     int version = 0;
     bool ours = json_unpack(header, "{ss si s?i}", "picket", &kind, "version", &version, "entries", entries) == 0 &&
@@ -199,7 +199,7 @@ struct journal *journal_open(const struct journal_options *options, struct error
     journal->must_replace = true;
     journal_file_init(&journal->file, options->path);
 
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     size_t max_file_bytes = 16 * options->max_bytes + ((size_t)1 << 20);
     bool loaded = file_read(options->path, max_file_bytes, &bytes, error)
                       ? read_records(journal, buffer_slice(&bytes), error)
@@ -208,7 +208,7 @@ struct journal *journal_open(const struct journal_options *options, struct error
     if (loaded)
         return journal;
     journal_close(journal);
-    return NULL;
+    return nullptr;
 }
 
 static void take_records(struct journal *journal)
@@ -249,7 +249,7 @@ static void begin_commit(struct journal *journal)
     ev_timer_stop(journal->loop, &journal->quiet);
     journal->busy = true;
     journal->served = journal->queued;
-    journal->queued = NULL;
+    journal->queued = nullptr;
     take_records(journal);
     worker_submit(journal->worker, write_records, finish_commit, journal);
 }
@@ -270,7 +270,7 @@ static void finish_commit(void *job)
     struct journal *journal = job;
     /* After a failed write or sync, nobody knows what the file holds. */
     journal->must_replace |= !journal->written;
-    release(journal->served, !journal->closing, journal->written ? NULL : journal->error.message);
+    release(journal->served, !journal->closing, journal->written ? nullptr : journal->error.message);
     journal->busy = false;
     if (journal->closing)
         return;
@@ -319,7 +319,7 @@ void journal_flush(struct journal *journal)
 {
     if (!journal->loop)
         return;
-    journal_commit(journal, NULL, NULL);
+    journal_commit(journal, nullptr, nullptr);
     worker_drain(journal->worker);
 }
 
@@ -331,7 +331,7 @@ void journal_close(struct journal *journal)
     worker_free(journal->worker);
     if (journal->loop)
         ev_timer_stop(journal->loop, &journal->quiet);
-    release(journal->queued, false, NULL);
+    release(journal->queued, false, nullptr);
     struct entry *entry = journal->entries;
     HASH_CLEAR(hh, journal->entries);
     while (entry) {

@@ -42,7 +42,7 @@ static void make_prefix(char prefix[PREFIX_LENGTH + 1], uint32_t *checksum, stru
 static bool write_records(int fd, const char *path, struct slice records, uint32_t *checksum, size_t *used,
                           struct error *error)
 {
-    struct buffer lines = {0};
+    struct buffer lines = {};
     while (records.length > 0) {
         struct slice record = slice_cut(&records, '\n');
         char prefix[PREFIX_LENGTH + 1];

@@ -37,7 +37,7 @@ static void ready(struct ev_loop *loop, ev_io *io, int events)
     (void)events;
     struct listener *listener = io->data;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(io->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(io->fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             listener->accepted(listener->owner, fd);
             continue;
@@ -95,7 +95,7 @@ static int listen_at(const struct addrinfo *at, const struct listen_options *opt
 bool listener_open_tcp(struct network *network, const char *host, uint16_t port, const struct listen_options *options,
                        struct listener **listener, struct error *error)
 {
-    *listener = NULL;
+    *listener = nullptr;
     bool optional = host[0] == '-';
     host += optional;
     if (strcmp(host, "*") == 0)
@@ -135,7 +135,7 @@ static void remove_if_abandoned(const union socket_address *address)
 bool listener_open_unix(struct network *network, const char *path, unsigned mode, const struct listen_options *options,
                         struct listener **listener, struct error *error)
 {
-    *listener = NULL;
+    *listener = nullptr;
     union socket_address address = {.local.sun_family = AF_UNIX};
     if (!slice_copy(slice_of(path), address.local.sun_path, sizeof address.local.sun_path))
         return error_set(error, "cannot listen on %s: a socket's path may have at most %zu bytes", path,
@@ -150,7 +150,7 @@ bool listener_open_unix(struct network *network, const char *path, unsigned mode
         return false;
     }
     *listener = start(network, fd, options);
-    (*listener)->path = realpath(path, NULL);
+    (*listener)->path = realpath(path, nullptr);
     return true;
 }
 

@@ -75,7 +75,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
     serve_within_budget(network, QUEUE_URGENT_HANDSHAKES, 1);
     serve_within_budget(network, QUEUE_HANDSHAKES, 1);
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
-        network->stay_awake |= network->queues[queue] != NULL;
+        network->stay_awake |= network->queues[queue] != nullptr;
     if (network->stay_awake)
         ev_idle_start(loop, &network->awake);
     else
@@ -92,7 +92,7 @@ static void awake(struct ev_loop *loop, ev_idle *watcher, int events)
 struct network *network_new(struct ev_loop *loop)
 {
     /* Not zeroed, so that the read buffer's pages cost nothing until they are needed. */
-    struct network *network = memory_resize(NULL, 1, sizeof *network);
+    struct network *network = memory_resize(nullptr, 1, sizeof *network);
     memset(network, 0, offsetof(struct network, read_buffer));
     network->loop = loop;
     network->second_writer = worker_new(loop);

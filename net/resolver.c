@@ -67,13 +67,13 @@ static void deliver(struct ev_loop *loop, ev_timer *timer, int events)
     (void)loop, (void)events;
     struct resolver *resolver = timer->data;
     /* Those that the callbacks add wait for the next turn. */
-    struct lookup *batch = NULL;
+    struct lookup *batch = nullptr;
     while (resolver->answered)
         move_lookup(resolver->answered, &batch);
     while (batch) {
         struct lookup *lookup = batch;
         DL_DELETE(batch, lookup);
-        lookup->done(lookup->owner, lookup->ip[0] ? lookup->ip : NULL, lookup->ip[0] ? NULL : lookup->reason);
+        lookup->done(lookup->owner, lookup->ip[0] ? lookup->ip : nullptr, lookup->ip[0] ? nullptr : lookup->reason);
         free(lookup);
     }
 }
@@ -168,7 +168,7 @@ static void close_channel(struct resolver *resolver)
 {
     if (resolver->channel)
         ares_destroy(resolver->channel);
-    resolver->channel = NULL;
+    resolver->channel = nullptr;
     ev_timer_stop(resolver->loop, &resolver->tick);
 }
 
@@ -209,9 +209,9 @@ static void query(struct name *name)
         .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     int status = resolver->channel ? ARES_SUCCESS : open_channel(resolver);
     if (status == ARES_SUCCESS)
-        ares_getaddrinfo(resolver->channel, name->host, NULL, &hints, query_done, name);
+        ares_getaddrinfo(resolver->channel, name->host, nullptr, &hints, query_done, name);
     else
-        query_done(name, status, 0, NULL);
+        query_done(name, status, 0, nullptr);
 }
 
 static void forget_name(struct resolver *resolver, struct name *name)
@@ -247,7 +247,7 @@ struct lookup *resolver_lookup(struct resolver *resolver, const char *host, reso
     lookup->done = done;
     lookup->owner = owner;
     if (address_is_numeric(host)) {
-        answer(resolver, lookup, host, NULL);
+        answer(resolver, lookup, host, nullptr);
         return lookup;
     }
     struct name *name = use_name(resolver, host);
@@ -263,7 +263,7 @@ void resolver_cancel(struct lookup *lookup)
 {
     if (!lookup)
         return;
-    move_lookup(lookup, NULL);
+    move_lookup(lookup, nullptr);
     free(lookup);
 }
 

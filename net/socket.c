@@ -128,11 +128,11 @@ bool socket_format(const struct sockaddr *from, struct address *address)
 {
     if (from->sa_family != AF_INET && from->sa_family != AF_INET6)
         return false;
-    union socket_address copy = {0};
+    union socket_address copy = {};
     socklen_t length = from->sa_family == AF_INET ? sizeof copy.v4 : sizeof copy.v6;
     memcpy(&copy, from, length);
     address->port = ntohs(from->sa_family == AF_INET ? copy.v4.sin_port : copy.v6.sin6_port);
-    return getnameinfo(from, length, address->host, IP_SIZE, NULL, 0, NI_NUMERICHOST) == 0;
+    return getnameinfo(from, length, address->host, IP_SIZE, nullptr, 0, NI_NUMERICHOST) == 0;
 }
 
 static bool read_name(int fd, enum socket_side side, union socket_address *name)

@@ -58,7 +58,7 @@ static bool load_identity(SSL_CTX *context, const struct identity *identity, str
     SSL_CTX_set_default_passwd_cb_userdata(context, (void *)identity->key_pass);
     bool loaded = SSL_CTX_use_PrivateKey_file(context, identity->key_file, SSL_FILETYPE_PEM) &&
                   SSL_CTX_check_private_key(context);
-    SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+    SSL_CTX_set_default_passwd_cb_userdata(context, nullptr);
     if (loaded)
         return true;
     refuse(error, prefix, "key-file", identity->key_file);
@@ -112,7 +112,7 @@ static bool configure(SSL_CTX *context, const struct tls_options *options, const
 static bool load_dh_params(SSL_CTX *context, const char *path, struct error *error)
 {
     BIO *file = BIO_new_file(path, "r");
-    EVP_PKEY *params = file ? PEM_read_bio_Parameters(file, NULL) : NULL;
+    EVP_PKEY *params = file ? PEM_read_bio_Parameters(file, nullptr) : nullptr;
     BIO_free(file);
     if (params && SSL_CTX_set0_tmp_dh_pkey(context, params))
         return true;
@@ -128,7 +128,7 @@ static bool configure_server(SSL_CTX *context, const struct tls_options *options
     static const unsigned char session_context[] = "picket";
     if (options->auth_clients != TLS_AUTH_CLIENTS_NO && !options->ca_cert_file && !options->ca_cert_dir)
         return error_set(error, "TLS needs tls-ca-cert-file or tls-ca-cert-dir, unless tls-auth-clients is no");
-    SSL_CTX_set_verify(context, verify[options->auth_clients], NULL);
+    SSL_CTX_set_verify(context, verify[options->auth_clients], nullptr);
     if (options->prefer_server_ciphers)
         SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_set_session_id_context(context, session_context, sizeof session_context);
@@ -160,7 +160,7 @@ static int keep_session(SSL *ssl, SSL_SESSION *session)
 
 static bool configure_client(SSL_CTX *context, const struct tls_options *options, struct error *error)
 {
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, keep_session);
     struct identity identity = {"tls", options->cert_file, options->key_file, options->key_file_pass};
@@ -176,7 +176,7 @@ static void release_contexts(struct tls *tls)
     SSL_CTX_free(tls->client);
     for (struct resumption *resumption = tls->resumptions; resumption; resumption = resumption->hh.next) {
         SSL_SESSION_free(resumption->session);
-        resumption->session = NULL;
+        resumption->session = nullptr;
     }
 }
 
@@ -204,26 +204,26 @@ struct tls *tls_new(const struct tls_options *options, struct error *error)
     if (tls_reload(tls, options, error))
         return tls;
     free(tls);
-    return NULL;
+    return nullptr;
 }
 
 struct tls *tls_new_client(const struct tls_options *options, bool verify, struct error *error)
 {
     struct tls *tls = memory_new(sizeof *tls);
     tls->client = memory_checked(SSL_CTX_new(TLS_client_method()));
-    SSL_CTX_set_verify(tls->client, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    SSL_CTX_set_verify(tls->client, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
     if (!options->ca_cert_file && !options->ca_cert_dir)
         SSL_CTX_set_default_verify_paths(tls->client);
     const struct identity identity = {"tls", options->cert_file, options->key_file, options->key_file_pass};
-    if (configure(tls->client, options, options->cert_file || options->key_file ? &identity : NULL, error))
+    if (configure(tls->client, options, options->cert_file || options->key_file ? &identity : nullptr, error))
         return tls;
     tls_free(tls);
-    return NULL;
+    return nullptr;
 }
 
 static int64_t expiry_s(const SSL_CTX *context)
 {
-    struct tm end = {0};
+    struct tm end = {};
     ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(context)), &end);
     return timegm(&end);
 }
@@ -268,13 +268,13 @@ SSL *tls_begin_dial(struct tls *tls, const char *ip, uint16_t port)
 {
     SSL *ssl = memory_checked(SSL_new(tls->client));
     SSL_set_connect_state(ssl);
-    struct resumption *resumption = tls->resume ? resumption_of(tls, address_format(ip, port).text) : NULL;
+    struct resumption *resumption = tls->resume ? resumption_of(tls, address_format(ip, port).text) : nullptr;
     SSL_set_app_data(ssl, resumption);
     if (resumption && resumption->session) {
         /* Used once, so that a session which makes the handshake fail is not offered again. */
         SSL_set_session(ssl, resumption->session);
         SSL_SESSION_free(resumption->session);
-        resumption->session = NULL;
+        resumption->session = nullptr;
     }
     return ssl;
 }

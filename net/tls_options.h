@@ -1,7 +1,6 @@
 /* The tls-* directives that shape a TLS context. Text that is not set is null; whoever fills this owns the text. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum tls_auth_clients {

@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +51,7 @@ static void *work(void *argument)
         pthread_mutex_lock(&worker->lock);
     }
     pthread_mutex_unlock(&worker->lock);
-    return NULL;
+    return nullptr;
 }
 
 static void collect(struct worker *worker, bool wait)
@@ -61,7 +60,7 @@ static void collect(struct worker *worker, bool wait)
     while (wait && !worker->finished)
         pthread_cond_wait(&worker->changed, &worker->lock);
     struct task *task = worker->finished;
-    worker->finished = NULL;
+    worker->finished = nullptr;
     pthread_mutex_unlock(&worker->lock);
     while (task) {
         struct task *next = task->next;
@@ -83,8 +82,8 @@ struct worker *worker_new(struct ev_loop *loop)
 {
     struct worker *worker = memory_new(sizeof *worker);
     worker->loop = loop;
-    pthread_mutex_init(&worker->lock, NULL);
-    pthread_cond_init(&worker->changed, NULL);
+    pthread_mutex_init(&worker->lock, nullptr);
+    pthread_cond_init(&worker->changed, nullptr);
     ev_async_init(&worker->finished_signal, signalled);
     worker->finished_signal.data = worker;
     ev_async_start(loop, &worker->finished_signal);
@@ -97,8 +96,8 @@ static void start_thread(struct worker *worker)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int failure = pthread_create(&worker->thread, nullptr, work, worker);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (failure) {
         fprintf(stderr, "picket: cannot start a thread: %s\n", strerror(failure));
         abort();
@@ -135,7 +134,7 @@ void worker_free(struct worker *worker)
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_broadcast(&worker->changed);
     if (worker->started)
-        pthread_join(worker->thread, NULL);
+        pthread_join(worker->thread, nullptr);
     ev_async_stop(worker->loop, &worker->finished_signal);
     pthread_cond_destroy(&worker->changed);
     pthread_mutex_destroy(&worker->lock);

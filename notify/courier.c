@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-#define MAX_AGE_MS (INT64_C(3) * 24 * 3600 * 1000)
+constexpr int64_t MAX_AGE_MS = INT64_C(3) * 24 * 3600 * 1000;
 
 enum {
     WINDOW = 4, /* requests at once */
@@ -190,7 +190,7 @@ static void on_answer(void *owner, const struct http_result *result)
 void courier_post(struct courier *courier, const char *id, json_t *reports, http_done *done, void *owner)
 {
     struct sending sending = {id, reports, clock_wall_ms() + FIRING_REFRESHES * refresh_period_ms(courier)};
-    struct buffer body = {0};
+    struct buffer body = {};
     format_body(&courier->endpoint.format, &sending, &body);
     endpoint_post(&courier->endpoint, courier->depot->http, id, buffer_slice(&body), done, owner);
     buffer_free(&body);
@@ -201,7 +201,7 @@ static struct parcel *new_parcel(struct courier *courier, size_t room)
 {
     struct parcel *parcel = memory_new(sizeof *parcel);
     parcel->courier = courier;
-    parcel->messages = room ? memory_new(room * sizeof *parcel->messages) : NULL;
+    parcel->messages = room ? memory_new(room * sizeof *parcel->messages) : nullptr;
     DL_APPEND(courier->parcels, parcel);
     courier->parcel_count++;
     return parcel;

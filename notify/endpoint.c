@@ -72,7 +72,7 @@ void endpoint_free(struct endpoint *endpoint)
     buffer_free(&endpoint->headers);
     buffer_free(&endpoint->key);
     format_free(&endpoint->format);
-    *endpoint = (struct endpoint){0};
+    *endpoint = (struct endpoint){};
 }
 
 /* The configured headers, and those of Standard Webhooks. */
@@ -83,12 +83,12 @@ static void add_headers(const struct endpoint *endpoint, const char *id, int64_t
     buffer_format(out, "webhook-id: %s\nwebhook-timestamp: %" PRId64 "\n", id, time_s);
     if (!endpoint->key.length)
         return;
-    struct buffer content = {0};
+    struct buffer content = {};
     buffer_format(&content, "%s.%" PRId64 ".", id, time_s);
     buffer_add_slice(&content, body);
-    unsigned char digest[SHA256_DIGEST_LENGTH] = {0}, text[2 * SHA256_DIGEST_LENGTH];
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {}, text[2 * SHA256_DIGEST_LENGTH];
     HMAC(EVP_sha256(), endpoint->key.data, (int)endpoint->key.length, (unsigned char *)content.data, content.length,
-         digest, NULL);
+         digest, nullptr);
     EVP_EncodeBlock(text, digest, sizeof digest);
     buffer_format(out, "webhook-signature: v1,%s\n", (char *)text);
     buffer_free(&content);
@@ -97,7 +97,7 @@ static void add_headers(const struct endpoint *endpoint, const char *id, int64_t
 void endpoint_post(const struct endpoint *endpoint, struct http *http, const char *id, struct slice body,
                    http_done *done, void *owner)
 {
-    struct buffer headers = {0};
+    struct buffer headers = {};
     add_headers(endpoint, id, clock_wall_ms() / 1000, body, &headers);
     struct http_request request = {endpoint->url, endpoint->server, endpoint->ca_file, buffer_slice(&headers), body};
     http_post(http, &request, done, owner);

@@ -43,7 +43,7 @@ static void add_markup_escaped(struct buffer *out, const char *text, bool quotes
 static void add_escaped(struct buffer *out, const char *text, enum escape escape)
 {
     if (escape == ESCAPE_JSON) {
-        struct buffer quoted = {0};
+        struct buffer quoted = {};
         json_append(&quoted, json_text(text));
         buffer_add(out, quoted.data + 1, quoted.length - 2);
         buffer_free(&quoted);
@@ -65,9 +65,9 @@ static struct slice next_placeholder(const char **rest, struct slice *name)
     const char *start = *rest, *open = strstr(start, "{{");
     while (open && open[2] == '{')
         open++;
-    const char *close = open ? strstr(open, "}}") : NULL;
+    const char *close = open ? strstr(open, "}}") : nullptr;
     if (!close) {
-        *name = (struct slice){0};
+        *name = (struct slice){};
         *rest += strlen(start);
         return slice_of(start);
     }
@@ -127,7 +127,7 @@ static void add_digest_heading(struct buffer *text, const json_t *reports)
 
 static json_t *slack_body(const json_t *reports)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     size_t count = json_array_size(reports);
     if (count > 1)
         add_digest_heading(&text, reports);

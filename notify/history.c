@@ -113,7 +113,7 @@ static json_t *load(const struct history *history, const struct entry *entry)
 
 static struct entry *older(const struct entry *entry, const struct entry *oldest, bool of_group)
 {
-    return entry == oldest ? NULL : of_group ? entry->prev_of_group : entry->prev;
+    return entry == oldest ? nullptr : of_group ? entry->prev_of_group : entry->prev;
 }
 
 /* Takes over the reference. */
@@ -131,7 +131,7 @@ static void amend(struct history *history, struct entry *entry, json_t *incident
 static void file(struct history *history, const struct sighting *sighting)
 {
     const struct shelf *shelf = find_shelf(history, sighting->group);
-    struct entry *entry = shelf ? shelf->entries->prev_of_group : NULL;
+    struct entry *entry = shelf ? shelf->entries->prev_of_group : nullptr;
     for (int age = 0; entry && age < LOOK_BACK; age++, entry = older(entry, shelf->entries, true)) {
         json_t *incident = load(history, entry);
         if (incident_takes(incident, age == 0, sighting)) {
@@ -175,7 +175,7 @@ static void store_records(struct history *history)
         }
         DL_DELETE2(history->changed, entry, prev_changed, next_changed);
         json_decref(entry->changed);
-        entry->changed = NULL;
+        entry->changed = nullptr;
     }
 }
 
@@ -194,7 +194,7 @@ static void on_committed(void *context, const char *error)
     struct history *history = context;
     if (error && !history->cannot_save)
         log_line(LEVEL_WARNING, "The history is held only in memory for now: %s", error);
-    history->cannot_save = error != NULL;
+    history->cannot_save = error != nullptr;
     if (error)
         timer_advance(history->loop, &history->timer, clock_now_ms() + RETRY_MS);
 }
@@ -211,7 +211,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
 
 void history_note_event(struct history *history, const struct event *event)
 {
-    struct sighting *sighting = history->sighting_count < MAX_SIGHTINGS ? sighting_take(event) : NULL;
+    struct sighting *sighting = history->sighting_count < MAX_SIGHTINGS ? sighting_take(event) : nullptr;
     if (!sighting)
         return;
     DL_APPEND(history->sightings, sighting);
@@ -223,21 +223,21 @@ json_t *history_read(struct history *history, const struct group *group, int64_t
 {
     file_sightings(history);
     bool has_one_shelf = group && !group->cluster;
-    const struct shelf *shelf = has_one_shelf ? find_shelf(history, group->name) : NULL;
-    const struct entry *oldest = shelf ? shelf->entries : has_one_shelf ? NULL : history->entries;
-    const struct entry *entry = !oldest ? NULL : shelf ? oldest->prev_of_group : oldest->prev;
+    const struct shelf *shelf = has_one_shelf ? find_shelf(history, group->name) : nullptr;
+    const struct entry *oldest = shelf ? shelf->entries : has_one_shelf ? nullptr : history->entries;
+    const struct entry *entry = !oldest ? nullptr : shelf ? oldest->prev_of_group : oldest->prev;
     json_t *incidents = json_array();
-    for (; entry && json_array_size(incidents) < limit; entry = older(entry, oldest, shelf != NULL))
+    for (; entry && json_array_size(incidents) < limit; entry = older(entry, oldest, shelf != nullptr))
         if ((!before || entry->id < before) &&
             (!group || shelf || slice_equals(shard_name_cluster(entry->shelf->group), group->name)))
             json_array_append_new(incidents, load(history, entry));
-    *more = entry != NULL;
+    *more = entry != nullptr;
     return incidents;
 }
 
 static void index_journal(struct history *history)
 {
-    for (const char *key = NULL; (key = journal_next_key(history->journal, key));) {
+    for (const char *key = nullptr; (key = journal_next_key(history->journal, key));) {
         struct slice rest = slice_of(key);
         int64_t id;
         if (!slice_to_integer(slice_cut(&rest, ' '), &id) || id <= history->last_id)
@@ -261,8 +261,8 @@ struct history *history_new(struct ev_loop *loop, const char *directory)
 
     struct error error;
     struct journal_options options = {"", "history", JOURNAL_VERSION, MAX_HISTORY_BYTES};
-    history->journal = directory ? expendable_open(directory, options, "past incidents", &error) : NULL;
-    history->durable = history->journal != NULL;
+    history->journal = directory ? expendable_open(directory, options, "past incidents", &error) : nullptr;
+    history->durable = history->journal != nullptr;
     if (directory && !history->durable)
         log_line(LEVEL_WARNING, "The history is held only in memory until the next start: %s", error.message);
     if (!history->journal)

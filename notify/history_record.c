@@ -82,7 +82,7 @@ static char *describe(const struct event *event)
 
 static char *name_voters(const struct group *group)
 {
-    struct buffer ids = {0};
+    struct buffer ids = {};
     if (!group->supervisor->cannot_save)
         buffer_format(&ids, "%s ", group->supervisor->options.id);
     FOR_EACH (member, group->members)
@@ -103,8 +103,8 @@ struct sighting *sighting_take(const struct event *event)
 {
     const struct group *group = event->group;
     if (!group || !parts[event->type])
-        return NULL;
-    const struct node *former = event->outcome ? group_find_node(group, &event->outcome->from) : NULL;
+        return nullptr;
+    const struct node *former = event->outcome ? group_find_node(group, &event->outcome->from) : nullptr;
     const struct node *primary = former ? former : group->primary;
     const struct link *link = event->link ? event->link : &primary->link;
     struct sighting *sighting = memory_new(sizeof *sighting);
@@ -112,13 +112,13 @@ struct sighting *sighting_take(const struct event *event)
                                   .unix_ms = clock_wall_ms(),
                                   .group = memory_copy_text(group->name),
                                   .primary = name_link(group, &primary->link),
-                                  .primary_zone = memory_copy_text(group->cluster ? NULL : node_zone(primary)),
+                                  .primary_zone = memory_copy_text(group->cluster ? nullptr : node_zone(primary)),
                                   .subject = name_link(group, link),
-                                  .subject_zone = memory_copy_text(link->node ? node_zone(link->node) : NULL),
+                                  .subject_zone = memory_copy_text(link->node ? node_zone(link->node) : nullptr),
                                   .text = describe(event),
                                   .about_primary = link == &primary->link,
-                                  .of_shard = group->shard != NULL,
-                                  .voters = event->type == EVENT_ELECTED ? name_voters(group) : NULL};
+                                  .of_shard = group->shard != nullptr,
+                                  .voters = event->type == EVENT_ELECTED ? name_voters(group) : nullptr};
     if (event->outcome) {
         sighting->outcome = memory_new(sizeof *sighting->outcome);
         *sighting->outcome = *event->outcome;
@@ -188,7 +188,7 @@ json_t *incident_begin(int64_t id, const struct sighting *sighting)
 {
     bool repair = is_about_salvage(sighting);
     if (!(parts[sighting->type] & BEGINS) || (sighting->type == EVENT_SDOWN && !sighting->about_primary))
-        return NULL;
+        return nullptr;
     return json_pack("{sI so so sI ss so so? s[] s[] s[] si}", "id", (json_int_t)id, "group",
                      json_text(sighting->group), "began", json_time(sighting->unix_ms), "began_unix_ms",
                      (json_int_t)sighting->unix_ms, "result", repair ? "repair" : "election", "from",
@@ -263,7 +263,7 @@ json_t *history_describe_outcome(const struct outcome *outcome)
         json_text(address_format(outcome->from.host, outcome->from.port).text), "to",
         json_text(address_format(outcome->to.host, outcome->to.port).text), "epoch", (json_int_t)outcome->epoch,
         "cause", cause_name(outcome->cause), "reason", cause_describe(outcome->cause), "leader",
-        outcome->leader[0] ? outcome->leader : NULL, "led", outcome->led, "votes", outcome->votes, "votes_needed",
+        outcome->leader[0] ? outcome->leader : nullptr, "led", outcome->led, "votes", outcome->votes, "votes_needed",
         outcome->votes_needed, "timings", "agreed_ms", time_since(began_ms, outcome->agreed_ms), "elected_ms",
         time_since(began_ms, outcome->elected_ms), "promoted_ms", time_since(began_ms, outcome->promoted_ms),
         "announced_ms", time_since(began_ms, outcome->announced_ms));

@@ -25,7 +25,7 @@ enum {
     X(url_cleanup) X(url_get) X(url_set)
 /* clang-format on */
 
-#define DECLARE(name) __typeof__(curl_##name) *name;
+#define DECLARE(name) typeof(curl_##name) *name;
 static struct {
     CURL_FUNCTIONS(DECLARE)
     bool loaded;
@@ -63,8 +63,8 @@ static bool load_curl(struct error *error)
     if (curl.loaded)
         return true;
     void *library = dlopen("libcurl.so.4", RTLD_NOW);
-    bool found = library != NULL;
-#define FIND(name) found = found && (curl.name = dlsym(library, "curl_" #name)) != NULL;
+    bool found = library != nullptr;
+#define FIND(name) found = found && (curl.name = dlsym(library, "curl_" #name)) != nullptr;
     CURL_FUNCTIONS(FIND)
     if (!found)
         return error_set(error, "webhooks need libcurl: %s", dlerror());
@@ -74,7 +74,7 @@ static bool load_curl(struct error *error)
 
 static bool read_server(CURLU *parts, struct address *server)
 {
-    char *scheme = NULL, *host = NULL, *port = NULL;
+    char *scheme = nullptr, *host = nullptr, *port = nullptr;
     bool valid = curl.url_get(parts, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
                  (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0) &&
                  curl.url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
@@ -201,11 +201,11 @@ static int set_timer(CURLM *multi, long timeout_ms, void *context)
 struct http *http_new(struct ev_loop *loop, struct resolver *resolver, struct error *error)
 {
     if (!load_curl(error))
-        return NULL;
-    CURLM *multi = curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl.multi_init() : NULL;
+        return nullptr;
+    CURLM *multi = curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ? curl.multi_init() : nullptr;
     if (!multi) {
         error_set(error, "libcurl, which webhooks need, failed to start");
-        return NULL;
+        return nullptr;
     }
     struct http *http = memory_new(sizeof *http);
     *http = (struct http){.loop = loop, .resolver = resolver, .multi = multi};
@@ -238,7 +238,7 @@ void http_free(struct http *http)
 static void on_resolved(void *owner, const char *ip, const char *reason)
 {
     struct post *post = owner;
-    post->lookup = NULL;
+    post->lookup = nullptr;
     if (!ip) {
         text_format(post->error, sizeof post->error, "cannot resolve %s: %s", post->server.host, reason);
         finish(post, &(struct http_result){.error = post->error});
@@ -247,7 +247,7 @@ static void on_resolved(void *owner, const char *ip, const char *reason)
     if (!address_is_numeric(post->server.host)) {
         char *entry =
             memory_format(strchr(ip, ':') ? "%s:%d:[%s]" : "%s:%d:%s", post->server.host, post->server.port, ip);
-        post->addresses = curl.slist_append(NULL, entry);
+        post->addresses = curl.slist_append(nullptr, entry);
         free(entry);
         curl.easy_setopt(post->easy, CURLOPT_RESOLVE, post->addresses);
     }
@@ -266,12 +266,12 @@ static size_t discard_answer(const char *bytes, size_t size, size_t count, void 
 /* A directory of authorities is read on demand, but a bundle is parsed whole, on the loop, for each connection. */
 static void set_authorities(CURL *easy, const char *ca_file)
 {
-    char *directory = NULL;
+    char *directory = nullptr;
     curl.easy_getinfo(easy, CURLINFO_CAPATH, &directory);
     if (ca_file || directory)
         curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
     if (ca_file)
-        curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        curl.easy_setopt(easy, CURLOPT_CAPATH, nullptr);
 }
 
 void http_post(struct http *http, const struct http_request *request, http_done *done, void *owner)
@@ -280,7 +280,7 @@ void http_post(struct http *http, const struct http_request *request, http_done 
     CURL *easy = curl.easy_init();
     *post = (struct post){.http = http, .server = request->server, .easy = easy, .done = done, .owner = owner};
     DL_APPEND(http->posts, post);
-    post->headers = curl.slist_append(NULL, "Expect:");
+    post->headers = curl.slist_append(nullptr, "Expect:");
     for (struct slice rest = request->headers; rest.length;) {
         struct slice line = slice_cut(&rest, '\n');
         char *header = memory_format("%.*s", (int)line.length, line.data);

@@ -58,18 +58,18 @@ static const struct node *find_node(const struct group *group, const struct addr
     FOR_EACH (node, group->nodes)
         if (link_is_at(&node->link, address))
             return node;
-    return NULL;
+    return nullptr;
 }
 
 /* A member serves many groups, and is reported once for all of them. */
 static const char *group_of(enum report_type type, const char *seen_in)
 {
-    return type == REPORT_MEMBER_DOWN ? NULL : seen_in;
+    return type == REPORT_MEMBER_DOWN ? nullptr : seen_in;
 }
 
 static const char *group_name(const struct event *event)
 {
-    return event->group ? event->group->name : NULL;
+    return event->group ? event->group->name : nullptr;
 }
 
 static json_t *facts_of(const struct incidents *incidents, enum report_type type, const struct event *event)
@@ -84,7 +84,7 @@ static json_t *facts_of(const struct incidents *incidents, enum report_type type
                  : link->node == link->node->group->primary ? "primary"
                                                             : "replica");
         set_text(facts, "address", shown_address(incidents->supervisor, link).text);
-        set_text(facts, "member_id", link->peer ? link->peer->id : NULL);
+        set_text(facts, "member_id", link->peer ? link->peer->id : nullptr);
         set_text(facts, "zone", link_zone(incidents->supervisor, link));
     }
     set_text(facts, "reason", event->reason);
@@ -107,7 +107,7 @@ static void set_side(json_t *facts, const struct group *group, const char *key, 
     char zone_key[KEY_SIZE];
     const struct node *node = find_node(group, address);
     set_text(facts, key, address_format(address->host, address->port).text);
-    set_text(facts, text_format(zone_key, sizeof zone_key, "%s_zone", key), node ? node_zone(node) : NULL);
+    set_text(facts, text_format(zone_key, sizeof zone_key, "%s_zone", key), node ? node_zone(node) : nullptr);
 }
 
 static void report_failover(const struct incidents *incidents, const struct event *event)
@@ -143,7 +143,7 @@ static struct report own_report(const struct supervisor *supervisor, enum report
     static uint64_t count;
     char subject[2 * KEY_SIZE];
     text_format(subject, sizeof subject, "%s %" PRId64 " %" PRIu64, supervisor->options.id, clock_wall_ms(), ++count);
-    return (struct report){.type = type, .topic = topic_of(type, NULL, subject), .group = group_name(event)};
+    return (struct report){.type = type, .topic = topic_of(type, nullptr, subject), .group = group_name(event)};
 }
 
 static void report_salvage(const struct incidents *incidents, enum report_type type, const struct event *event)
@@ -151,7 +151,7 @@ static void report_salvage(const struct incidents *incidents, enum report_type t
     struct report report = own_report(incidents->supervisor, type, event);
     json_t *facts = facts_of(incidents, type, event);
     set_text(facts, "payload", event->payload);
-    send_report(incidents, &report, facts, NULL);
+    send_report(incidents, &report, facts, nullptr);
 }
 
 void incidents_describe_event(const struct supervisor *supervisor, const struct event *event, struct report *report)
@@ -217,7 +217,7 @@ static void report_problem(struct incidents *incidents, struct problem *problem)
                           json_from_bytes(problem->group), "host", problem->address.host, "port", problem->address.port,
                           "began", (json_int_t)problem->began_wall_ms, "facts", problem->facts));
     struct report report = report_on(problem, REPORT_FIRING);
-    send_report(incidents, &report, json_incref(problem->facts), NULL);
+    send_report(incidents, &report, json_incref(problem->facts), nullptr);
 }
 
 static void restore_problem(struct incidents *incidents, const char *key)
@@ -248,7 +248,7 @@ static void end_problem(struct incidents *incidents, struct problem *problem, bo
         json_object_del(problem->facts, "reason");
         json_object_set_new(problem->facts, "duration_ms", json_integer(duration_ms > 0 ? duration_ms : 0));
         struct report report = report_on(problem, REPORT_RESOLVED);
-        send_report(incidents, &report, json_incref(problem->facts), gone ? "is no longer watched" : NULL);
+        send_report(incidents, &report, json_incref(problem->facts), gone ? "is no longer watched" : nullptr);
     }
     HASH_DEL(incidents->problems, problem);
     free_problem(problem);
@@ -292,7 +292,7 @@ static enum standing standing_of(const struct supervisor *supervisor, const stru
         return supervisor->cannot_save ? LASTS : OVER;
     if (problem->type == REPORT_MEMBER_DOWN)
         return member_standing(supervisor, problem);
-    const struct group *group = problem->group ? supervisor_find_group(supervisor, slice_of(problem->group)) : NULL;
+    const struct group *group = problem->group ? supervisor_find_group(supervisor, slice_of(problem->group)) : nullptr;
     if (!group)
         return GONE;
     bool informed = problem->began_ms || now_ms > group->added_ms + group->settings.down_after_ms + RELEARN_MS;
@@ -326,7 +326,7 @@ static void sweep(struct ev_loop *loop, ev_timer *timer, int events)
 static struct topic problem_topic(const struct incidents *incidents, enum report_type type, const struct event *event)
 {
     if (type == REPORT_CANNOT_SAVE)
-        return topic_of(type, NULL, incidents->supervisor->options.id);
+        return topic_of(type, nullptr, incidents->supervisor->options.id);
     const struct link *link = event->link ? event->link : &event->group->primary->link;
     /* Each member may have been given another of a cluster's nodes. */
     if (link->node && event->group->cluster)
@@ -412,9 +412,9 @@ json_t *incidents_recall(const struct incidents *incidents, const struct topic *
 {
     const struct problem *problem = find_problem(incidents, topic);
     if (!problem || !problem->reported)
-        return NULL;
+        return nullptr;
     struct report report = report_on(problem, REPORT_FIRING);
-    report_compose(&report, problem->facts, NULL, incidents->supervisor->options.id, clock_wall_ms());
+    report_compose(&report, problem->facts, nullptr, incidents->supervisor->options.id, clock_wall_ms());
     return report.json;
 }
 
@@ -426,7 +426,7 @@ struct incidents *incidents_new(struct ev_loop *loop, const struct supervisor *s
         .loop = loop, .supervisor = supervisor, .journal = journal, .on_report = on_report, .owner = owner};
     ev_init(&incidents->timer, sweep);
     incidents->timer.data = incidents;
-    for (const char *key = NULL; (key = journal_next_key(journal, key));)
+    for (const char *key = nullptr; (key = journal_next_key(journal, key));)
         if (slice_starts_with(slice_of(key), KEY_PREFIX))
             restore_problem(incidents, key);
     return incidents;

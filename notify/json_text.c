@@ -32,7 +32,7 @@ json_t *json_text(const char *text)
     json_t *string = json_string(text);
     if (string || !text)
         return string;
-    struct buffer clean = {0};
+    struct buffer clean = {};
     while (*text) {
         size_t length = character_length((const unsigned char *)text);
         buffer_add_slice(&clean, length ? (struct slice){text, length} : slice_of("\xef\xbf\xbd"));
@@ -63,8 +63,8 @@ void json_append(struct buffer *out, json_t *value)
 json_t *json_from_bytes(const char *bytes)
 {
     if (!bytes)
-        return NULL;
-    struct buffer text = {0};
+        return nullptr;
+    struct buffer text = {};
     for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
         if (*at >= 0x80)
             buffer_add_byte(&text, (char)(0xc0 | *at >> 6));
@@ -77,7 +77,7 @@ char *json_to_bytes(const json_t *value)
 {
     char *bytes = memory_copy_text(json_string_value(value));
     if (!bytes)
-        return NULL;
+        return nullptr;
     char *out = bytes;
     for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
         bool pair = *at >= 0x80 && at[1];
@@ -91,7 +91,7 @@ char *json_to_bytes(const json_t *value)
 json_t *json_time(int64_t wall_ms)
 {
     time_t seconds = wall_ms / 1000;
-    struct tm parts = {0};
+    struct tm parts = {};
     gmtime_r(&seconds, &parts);
     return json_sprintf("%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
                         parts.tm_hour, parts.tm_min, parts.tm_sec, (int)(wall_ms % 1000));

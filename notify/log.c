@@ -62,7 +62,7 @@ static char *reserve(struct lines *lines, size_t more)
 static void discard(struct lines *lines)
 {
     free(lines->data);
-    *lines = (struct lines){0};
+    *lines = (struct lines){};
 }
 
 static void write_all(int fd, const struct lines *lines)
@@ -112,7 +112,7 @@ static void *run_writer(void *unused)
         while (!sink.handed.length && !sink.closing)
             pthread_cond_wait(&sink.changed, &sink.lock);
         struct lines lines = sink.handed;
-        sink.handed = (struct lines){0};
+        sink.handed = (struct lines){};
         pthread_mutex_unlock(&sink.lock);
         if (!lines.length)
             return unused;
@@ -221,7 +221,7 @@ static bool hand_over(void)
     bool fits = sink.handed.length < MAX_BACKLOG;
     if (!sink.handed.length) {
         sink.handed = sink.fresh;
-        sink.fresh = (struct lines){0};
+        sink.fresh = (struct lines){};
     } else if (fits) {
         memcpy(reserve(&sink.handed, sink.fresh.length), sink.fresh.data, sink.fresh.length);
         sink.handed.length += sink.fresh.length;
@@ -264,12 +264,12 @@ bool log_open(const struct log_options *options, struct error *error)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&sink.thread, NULL, run_writer, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int status = pthread_create(&sink.thread, nullptr, run_writer, nullptr);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (status != 0)
         return error_set(error, "cannot start the log's thread: %s", strerror(status));
 
-    sink.file = options->file && *options->file ? memory_copy_text(options->file) : NULL;
+    sink.file = options->file && *options->file ? memory_copy_text(options->file) : nullptr;
     if (options->syslog) {
         sink.syslog_ident = memory_copy_text(options->syslog_ident);
         openlog(sink.syslog_ident, LOG_PID | LOG_NDELAY, options->syslog_facility);
@@ -294,13 +294,13 @@ void log_close(void)
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += CLOSE_WAIT_S;
-    if (pthread_timedjoin_np(sink.thread, NULL, &deadline) != 0)
+    if (pthread_timedjoin_np(sink.thread, nullptr, &deadline) != 0)
         return; /* it is stuck in a write, and still uses what follows */
     sink.closing = false;
     closelog();
     free(sink.file);
     free(sink.syslog_ident);
-    sink.file = sink.syslog_ident = NULL;
+    sink.file = sink.syslog_ident = nullptr;
 }
 
 void log_set_level(enum level level)

@@ -28,7 +28,7 @@ void log_set_level(enum level level);
 enum level log_level(void);
 
 /* Control characters are escaped, so any text may be an argument. Never pass a secret. */
-__attribute__((format(printf, 2, 3))) void log_line(enum level level, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void log_line(enum level level, const char *format, ...);
 
 /* "<name> <payload>", and the reason on a line of its own unless the payload ends with it. */
 void log_event(const struct event *event);

@@ -19,7 +19,7 @@ enum {
 };
 
 /* A value for which there is no sample. */
-#define UNKNOWN INT64_MIN
+constexpr int64_t UNKNOWN = INT64_MIN;
 
 static const int64_t bucket_bounds_ms[] = {5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10000, 60000};
 
@@ -64,7 +64,7 @@ static bool is_utf8(const char *text)
 {
     json_t *string = json_string(text);
     json_decref(string);
-    return string != NULL;
+    return string != nullptr;
 }
 
 /* Prometheus refuses a whole scrape for one byte that is not UTF-8. Such bytes are spelled out, not replaced, so that
@@ -372,7 +372,7 @@ static void write_group(struct sheet *sheet, const struct group *group)
         metric->write_group(sheet, group);
     if (metric->of_group)
         sample(sheet, "group", group->name, metric->of_group(group));
-    FOR_EACH (node, metric->of_node ? group->nodes : NULL) {
+    FOR_EACH (node, metric->of_node ? group->nodes : nullptr) {
         int64_t value = metric->of_node(node);
         if (value != UNKNOWN) {
             begin_node(sheet, node);
@@ -396,8 +396,8 @@ static void write_others(struct sheet *sheet)
     if (metric->write)
         metric->write(sheet);
     if (metric->of_process)
-        sample(sheet, NULL, NULL, metric->of_process(sheet));
-    FOR_EACH (peer, metric->of_peer ? sheet->sources->supervisor->peers : NULL) {
+        sample(sheet, nullptr, nullptr, metric->of_process(sheet));
+    FOR_EACH (peer, metric->of_peer ? sheet->sources->supervisor->peers : nullptr) {
         int64_t value = metric->of_peer(peer);
         if (value != UNKNOWN && !peer->displaced) {
             begin(sheet, "");

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-#define LEDGER_KEEP_MS (INT64_C(30) * 24 * 3600 * 1000)
+constexpr int64_t LEDGER_KEEP_MS = INT64_C(30) * 24 * 3600 * 1000;
 
 enum {
     KEY_SIZE = 96,
@@ -65,7 +65,7 @@ static struct ledger_entry read_entry(const struct journal *journal, const char 
 static void prune_ledgers(struct journal *journal)
 {
     int64_t oldest_wall_ms = clock_wall_ms() - LEDGER_KEEP_MS;
-    for (const char *key = journal_next_key(journal, NULL), *next; key; key = next) {
+    for (const char *key = journal_next_key(journal, nullptr), *next; key; key = next) {
         next = journal_next_key(journal, key);
         if (!slice_starts_with(slice_of(key), "ledger "))
             continue;
@@ -132,7 +132,7 @@ static struct message *enlist(struct outbox *outbox, const struct stage *stage, 
     const char *type = json_text_at(report, "type"), *group = json_text_at(json_object_get(report, "data"), "group");
     const struct report_kind *kind = report_kind_named(type);
     if (!kind)
-        return NULL;
+        return nullptr;
     struct message *message = memory_new(sizeof *message), *first = outbox_find(outbox, &stage->topic);
     message->stage = *stage;
     message->type = strcmp(type, kind->name) == 0 ? kind->name : kind->end_name;
@@ -170,17 +170,17 @@ struct message *outbox_add(struct outbox *outbox, const struct report *report, b
     struct stage stage = {report->topic, next_step(entry, report->status)};
     *full = false;
     if (stage.step == entry.step)
-        return NULL;
+        return nullptr;
     entry.step = stage.step;
     if (report->route || report->status != REPORT_ONCE)
         write_entry(outbox, &stage.topic, entry);
     if (stage.step <= entry.delivered)
-        return NULL;
+        return nullptr;
 
     json_t *saved = json_pack("{s:o*,s:I,s:O}", "route", json_from_bytes(report->route), "created",
                               (json_int_t)clock_wall_ms(), "report", report->json);
     *full = !journal_put(outbox->journal, message_key(outbox, &stage).text, json_incref(saved));
-    struct message *message = *full ? NULL : enlist(outbox, &stage, saved);
+    struct message *message = *full ? nullptr : enlist(outbox, &stage, saved);
     json_decref(saved);
     return message;
 }
@@ -202,10 +202,10 @@ json_t *outbox_read(const struct outbox *outbox, const struct message *message)
 void outbox_init(struct outbox *outbox, struct journal *journal, const char *name)
 {
     *outbox = (struct outbox){.journal = journal};
-    TEXT_SET(outbox->tag, topic_of(REPORT_TRIAL, NULL, name).text);
-    for (const char *key = NULL; (key = journal_next_key(journal, key));) {
+    TEXT_SET(outbox->tag, topic_of(REPORT_TRIAL, nullptr, name).text);
+    for (const char *key = nullptr; (key = journal_next_key(journal, key));) {
         struct slice rest = slice_of(key);
-        struct stage stage = {0};
+        struct stage stage = {};
         if (slice_equals(slice_cut(&rest, ' '), "message") && slice_equals(slice_cut(&rest, ' '), outbox->tag) &&
             topic_parse(slice_cut(&rest, ' '), &stage.topic) && slice_to_integer(rest, &stage.step)) {
             json_t *saved = journal_get(journal, key);
@@ -224,7 +224,7 @@ void outbox_free(struct outbox *outbox)
 size_t outbox_remove_others(struct journal *journal, struct outbox *const *outboxes, size_t count)
 {
     size_t messages = 0;
-    for (const char *key = journal_next_key(journal, NULL), *next; key; key = next) {
+    for (const char *key = journal_next_key(journal, nullptr), *next; key; key = next) {
         next = journal_next_key(journal, key);
         struct slice rest = slice_of(key), kind = slice_cut(&rest, ' '), tag = slice_cut(&rest, ' ');
         bool keep = !slice_equals(kind, "message") && !slice_equals(kind, "ledger");

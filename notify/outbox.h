@@ -16,7 +16,7 @@ enum {
     MESSAGE_ID_SIZE = 64,
 };
 
-#define MAX_STEP (INT64_C(1) << 40)
+constexpr int64_t MAX_STEP = INT64_C(1) << 40;
 
 struct stage {
     struct topic topic;

@@ -6,7 +6,7 @@
 #include <openssl/sha.h>
 
 const struct report_kind report_kinds[REPORT_TYPES] = {
-    [REPORT_FAILOVER] = {"failover.completed", NULL, "PicketFailover", "warning", "has a new primary", NULL},
+    [REPORT_FAILOVER] = {"failover.completed", nullptr, "PicketFailover", "warning", "has a new primary", nullptr},
     [REPORT_BLOCKED] = {"failover.blocked", "failover.unblocked", "PicketFailoverBlocked", "critical",
                         "cannot fail over", "has a working primary again"},
     [REPORT_NODE_DOWN] = {"node.down", "node.up", "PicketNodeDown", "warning", "is down", "is back"},
@@ -21,12 +21,12 @@ const struct report_kind report_kinds[REPORT_TYPES] = {
                           "does not serve all its slots", "serves all its slots again"},
     [REPORT_CANNOT_SAVE] = {"state.failing", "state.saved", "PicketCannotSave", "error",
                             "cannot save its state, and grants no vote", "saves its state again"},
-    [REPORT_SALVAGED] = {"writes.salvaged", NULL, "PicketWritesSalvaged", "error",
-                         "held writes that the group lacks, and they were saved to a file", NULL},
-    [REPORT_SALVAGE_FAILED] = {"writes.lost", NULL, "PicketWritesLost", "critical",
-                               "held writes that could not all be kept", NULL},
-    [REPORT_EVENT] = {"event", NULL, "PicketEvent", "info", "raised an event", NULL},
-    [REPORT_TRIAL] = {"webhook.trial", NULL, "PicketTrial", "info", "sent this trial message", NULL},
+    [REPORT_SALVAGED] = {"writes.salvaged", nullptr, "PicketWritesSalvaged", "error",
+                         "held writes that the group lacks, and they were saved to a file", nullptr},
+    [REPORT_SALVAGE_FAILED] = {"writes.lost", nullptr, "PicketWritesLost", "critical",
+                               "held writes that could not all be kept", nullptr},
+    [REPORT_EVENT] = {"event", nullptr, "PicketEvent", "info", "raised an event", nullptr},
+    [REPORT_TRIAL] = {"webhook.trial", nullptr, "PicketTrial", "info", "sent this trial message", nullptr},
 };
 
 const struct report_kind *report_kind_named(const char *name)
@@ -34,7 +34,7 @@ const struct report_kind *report_kind_named(const char *name)
     for (const struct report_kind *kind = report_kinds; kind < report_kinds + REPORT_TYPES; kind++)
         if (strcmp(name, kind->name) == 0 || (kind->end_name && strcmp(name, kind->end_name) == 0))
             return kind;
-    return NULL;
+    return nullptr;
 }
 
 bool report_has_field(struct slice name)
@@ -52,12 +52,12 @@ bool report_has_field(struct slice name)
 
 struct topic topic_of(enum report_type type, const char *group, const char *subject)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_format(&text, "%s\n%s\n%s", report_kinds[type].name, subject, group ? group : "");
-    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {};
     SHA256((unsigned char *)text.data, text.length, digest);
     buffer_free(&text);
-    struct topic topic = {0};
+    struct topic topic = {};
     for (size_t i = 0; i + 1 < sizeof topic.text; i++)
         topic.text[i] = "0123456789abcdef"[digest[i] & 15];
     return topic;
@@ -84,7 +84,7 @@ static json_t *summarize(const json_t *facts, const char *phrase)
     const char *group = json_text_at(facts, "group"), *role = json_text_at(facts, "role");
     const char *zone = json_text_at(facts, "zone"), *reason = json_text_at(facts, "reason");
     json_t *duration = json_object_get(facts, "duration_ms");
-    struct buffer text = {0};
+    struct buffer text = {};
     if (*group)
         buffer_format(&text, "Group %s%s ", group, *role ? ":" : "");
     if (*role)

@@ -28,7 +28,7 @@ enum {
 
 static bool is_notification(const struct script_job *job)
 {
-    return job->argv[SCRIPT_ARGUMENTS - 1] == NULL;
+    return job->argv[SCRIPT_ARGUMENTS - 1] == nullptr;
 }
 
 static void remove_job(struct scripts *scripts, struct script_job *job)
@@ -89,7 +89,7 @@ static void start(struct scripts *scripts, struct script_job *job, int64_t now_m
     job->killed = false;
     scripts->running++;
     char payload[PAYLOAD_SIZE];
-    report(scripts, EVENT_SCRIPT_START, text_format(payload, sizeof payload, "%d", (int)job->pid), NULL);
+    report(scripts, EVENT_SCRIPT_START, text_format(payload, sizeof payload, "%d", (int)job->pid), nullptr);
 }
 
 /* Returns when it needs looking at again. */
@@ -105,7 +105,7 @@ static int64_t enforce_time_limit(struct scripts *scripts, struct script_job *jo
     kill(job->pid, SIGKILL); /* it may have left the group */
     char payload[PAYLOAD_SIZE];
     text_format(payload, sizeof payload, "%s %d", job->argv[0], (int)job->pid);
-    report(scripts, EVENT_SCRIPT_TIMEOUT, payload, NULL);
+    report(scripts, EVENT_SCRIPT_TIMEOUT, payload, nullptr);
     return FOREVER_MS;
 }
 
@@ -116,7 +116,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct scripts *scripts = timer->data;
     int64_t now_ms = clock_now_ms(), wake_ms = FOREVER_MS;
-    struct script_job *chosen = NULL;
+    struct script_job *chosen = nullptr;
     FOR_EACH (job, scripts->jobs) {
         if (job->pid)
             wake_ms = earliest(wake_ms, enforce_time_limit(scripts, job, now_ms));
@@ -142,7 +142,7 @@ static void finish(struct scripts *scripts, struct script_job *job, int signal, 
     if ((signal || status == STATUS_RETRY) && job->runs < MAX_RUNS)
         job->start_ms = clock_now_ms() + (scripts->periods->script_retry_delay_ms << (job->runs - 1));
     else if (signal || status)
-        give_up(scripts, job, signal, status, NULL);
+        give_up(scripts, job, signal, status, nullptr);
     else
         remove_job(scripts, job);
 }
@@ -159,14 +159,14 @@ static void on_child(struct ev_loop *loop, ev_child *child, int events)
     int status = WIFEXITED(child->rstatus) ? WEXITSTATUS(child->rstatus) : 0;
     char payload[PAYLOAD_SIZE];
     text_format(payload, sizeof payload, "%d %d %d", child->rpid, status, signal);
-    report(scripts, EVENT_SCRIPT_END, payload, NULL);
+    report(scripts, EVENT_SCRIPT_END, payload, nullptr);
     finish(scripts, job, signal, status);
     timer_set(loop, &scripts->timer, 0);
 }
 
 static void drop_oldest_waiting(struct scripts *scripts)
 {
-    struct script_job *oldest = NULL;
+    struct script_job *oldest = nullptr;
     FOR_EACH (job, scripts->jobs) {
         if (job->pid || (oldest && !is_notification(job)))
             continue;
@@ -219,7 +219,7 @@ void scripts_note_event(struct scripts *scripts, const struct event *event)
     if (event->type == EVENT_SWITCH && group->settings.reconfig_script)
         enqueue_reconfiguration(scripts, group, event->outcome);
     if (kind->origin == STOCK && kind->level == LEVEL_WARNING && group->settings.notification_script) {
-        const char *words[] = {group->settings.notification_script, kind->name, event->payload, NULL};
+        const char *words[] = {group->settings.notification_script, kind->name, event->payload, nullptr};
         enqueue(scripts, group, words, NOTIFY_DELAY_MS);
     }
 }

@@ -46,7 +46,7 @@ static bool is_id(struct slice word, const char *id)
 static const struct group *route_of(const struct turns *turns, const struct message *message)
 {
     if (!message->route)
-        return NULL;
+        return nullptr;
     const struct group *group = supervisor_find_group(turns->supervisor, slice_of(message->route));
     return group ? group : turns->supervisor->groups;
 }
@@ -91,7 +91,7 @@ static void remove_first_note(struct turns *turns)
     struct outgoing_note *note = turns->outgoing;
     for (int verb = 0; verb < VERBS; verb++)
         if (turns->filling[verb] == note)
-            turns->filling[verb] = NULL;
+            turns->filling[verb] = nullptr;
     DL_DELETE(turns->outgoing, note);
     turns->outgoing_count--;
     buffer_free(&note->text);
@@ -107,7 +107,7 @@ bool turns_flush(struct turns *turns, int64_t now_ms)
             supervisor_send_note(group, TURNS_NOTE_KIND, buffer_text(&turns->outgoing->text), now_ms);
         remove_first_note(turns);
     }
-    return turns->outgoing != NULL;
+    return turns->outgoing != nullptr;
 }
 
 void turns_free(struct turns *turns)
@@ -186,7 +186,8 @@ static void answer(struct turns *turns, struct outbox *outbox, const struct grou
         return;
     }
     bool outranked = strncmp(heading->sender.data, turns->supervisor->options.id, SHORT_ID) < 0, busy = false;
-    for (struct message *own = outbox ? outbox_find(outbox, &stage.topic) : NULL; own && !busy; own = own->same_topic) {
+    for (struct message *own = outbox ? outbox_find(outbox, &stage.topic) : nullptr; own && !busy;
+         own = own->same_topic) {
         busy = own->state > MESSAGE_ASKING || (own->state == MESSAGE_ASKING && !outranked);
         if (!busy)
             stand_back(own, now_ms);
@@ -198,7 +199,7 @@ static void take_consent(const struct turns *turns, struct message *message, str
 {
     const struct group *group = route_of(turns, message);
     uint64_t bit = 1;
-    FOR_EACH (member, group ? group->members : NULL) {
+    FOR_EACH (member, group ? group->members : nullptr) {
         if (is_id(sender, member->peer->id))
             message->consents |= bit;
         bit <<= 1;
@@ -254,7 +255,7 @@ bool turns_receive(struct turns *turns, struct outbox *outbox, const struct grou
     bool delivered = false;
     while (rest.length) {
         struct slice entry = slice_cut(&rest, ' ');
-        struct stage stage = {0};
+        struct stage stage = {};
         if (!topic_parse(slice_cut(&entry, ':'), &stage.topic) || !slice_to_integer(entry, &stage.step) ||
             stage.step < 1 || stage.step > MAX_STEP)
             break;

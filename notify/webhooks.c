@@ -97,12 +97,12 @@ void webhooks_take_note(struct webhooks *webhooks, const struct group *group, co
 {
     if (strcmp(kind, TURNS_NOTE_KIND) != 0)
         return;
-    struct courier *courier = NULL;
+    struct courier *courier = nullptr;
     for (size_t i = 0; i < webhooks->count; i++)
         if (slice_equals(turns_note_tag(text), webhooks->all[i].courier.outbox.tag))
             courier = &webhooks->all[i].courier;
     int64_t now_ms = clock_now_ms();
-    if (turns_receive(&webhooks->depot.turns, courier ? &courier->outbox : NULL, group, text, now_ms))
+    if (turns_receive(&webhooks->depot.turns, courier ? &courier->outbox : nullptr, group, text, now_ms))
         courier_note_peer_delivery(courier, now_ms);
     timer_advance(webhooks->depot.loop, &webhooks->depot.stir, 0);
 }
@@ -112,7 +112,7 @@ static void on_committed(void *context, const char *error)
     struct webhooks *webhooks = context;
     if (error && !webhooks->cannot_save)
         log_line(LEVEL_WARNING, "The webhook queues are held only in memory for now: %s", error);
-    webhooks->cannot_save = error != NULL;
+    webhooks->cannot_save = error != nullptr;
     if (error)
         timer_advance(webhooks->depot.loop, &webhooks->depot.stir, clock_now_ms() + COMMIT_RETRY_MS);
 }
@@ -179,9 +179,9 @@ bool webhooks_reload(struct webhooks *webhooks, const struct webhook_options *op
 
 static bool open_journal(struct webhooks *webhooks, const struct webhook_setup *setup, struct error *error)
 {
-    struct journal_options options = {NULL, "webhooks", JOURNAL_VERSION, (setup->count + 1) * JOURNAL_BYTES};
+    struct journal_options options = {nullptr, "webhooks", JOURNAL_VERSION, (setup->count + 1) * JOURNAL_BYTES};
     webhooks->journal = expendable_open(setup->directory, options, "webhook queues", error);
-    return webhooks->journal != NULL;
+    return webhooks->journal != nullptr;
 }
 
 static void add_webhook(struct webhooks *webhooks, const struct webhook_options *options)
@@ -248,7 +248,7 @@ struct webhooks *webhooks_new(const struct webhook_setup *setup, struct error *e
     if (setup->count == 0 || load(webhooks, setup, error))
         return webhooks;
     release(webhooks);
-    return NULL;
+    return nullptr;
 }
 
 void webhooks_start(struct webhooks *webhooks)
@@ -285,8 +285,8 @@ bool webhooks_send_trial(struct webhooks *webhooks, struct slice name, http_done
         if (!slice_equals(name, courier->status.name))
             continue;
         const char *own_id = webhooks->depot.turns.supervisor->options.id;
-        struct report report = {.type = REPORT_TRIAL, .topic = topic_of(REPORT_TRIAL, NULL, own_id)};
-        report_compose(&report, NULL, NULL, own_id, clock_wall_ms());
+        struct report report = {.type = REPORT_TRIAL, .topic = topic_of(REPORT_TRIAL, nullptr, own_id)};
+        report_compose(&report, nullptr, nullptr, own_id, clock_wall_ms());
         char id[MESSAGE_ID_SIZE];
         courier_post(courier, stage_id(&(struct stage){report.topic, clock_wall_ms()}, id),
                      json_pack("[o]", report.json), done, owner);

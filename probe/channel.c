@@ -101,7 +101,7 @@ static void ended(void *owner, enum connection_end end, const char *reason)
         [CONNECTION_LOCAL] = LINK_LOCAL,
     };
     struct channel *channel = owner;
-    channel->connection = NULL;
+    channel->connection = nullptr;
     channel_fail(channel, faults[end], reason);
 }
 
@@ -117,7 +117,7 @@ void channel_open(struct channel *channel, struct transport *transport, const st
     static const struct connection_handler handler = {.opened = opened, .received = received, .ended = ended};
     *channel = (struct channel){.kind = kind, .transport = transport};
     channel->connection = transport_dial(transport, &handler, channel);
-    log_in(channel, NULL);
+    log_in(channel, nullptr);
     transport_add_name(transport, kind->name, channel_expect(channel, (struct request){.command = "CLIENT SETNAME"}));
 }
 

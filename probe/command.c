@@ -89,7 +89,7 @@ struct safe_text reply_reason(const struct link *link, const char *command, cons
         text = slice_of("ERR unknown command: it is renamed or disabled there, or the server is too old");
     else if (strcmp(command, "AUTH") == 0)
         text = slice_of(auth_reason(reply));
-    struct safe_text reason = {0};
+    struct safe_text reason = {};
     /* Servers before 7.0 name a command by its new name, in quotes. */
     bool stop_at_quote = has_renames(link);
     for (size_t i = 0; i < text.length && i + 1 < sizeof reason.text; i++) {

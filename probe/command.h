@@ -4,7 +4,7 @@
 #include "base/resp.h"
 #include "election/link.h"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 /* The words end at the first null. The first is replaced under the group's rename-command. */
 void command_add(struct buffer *out, const struct link *link, const char *const *words);

@@ -18,7 +18,7 @@ void control_close(struct transport *transport)
     transport->generation++;
     transport->up = false;
     resolver_cancel(transport->lookup);
-    transport->lookup = NULL;
+    transport->lookup = nullptr;
     channel_close(&transport->control);
     gossip_close(transport);
     order_forget(transport);
@@ -33,7 +33,7 @@ static void failed(struct transport *transport, enum link_fault fault, const cha
 
 static bool come_up(struct transport *transport, const char *picket_id)
 {
-    struct address local = {0};
+    struct address local = {};
     connection_local_address(transport->control.connection, &local);
     transport->up = true;
     return transport_deliver(transport, (struct input){.type = INPUT_LINK_UP, .up = {local.host, picket_id}});
@@ -56,7 +56,7 @@ static void node_opened(struct transport *transport)
     if (transport->link->node->group->cluster)
         channel_send(&transport->control, (struct request){.handler = told_node_timeout},
                      WORDS("CONFIG", "GET", "cluster-node-timeout"));
-    if (!come_up(transport, NULL))
+    if (!come_up(transport, nullptr))
         return;
     if (!transport->link->node->group->shard) /* its cluster has the hellos */
         gossip_open(transport);
@@ -77,7 +77,7 @@ static void greeted(struct transport *transport, const struct request *request, 
     bool picket = reply->value.type == RESP_BULK && slice_starts_with(reply->value.text, prefix) &&
                   id_parse(slice_after(reply->value.text, strlen(prefix)), id);
     connection_set_deadline(transport->control.connection, 0);
-    come_up(transport, picket ? id : NULL);
+    come_up(transport, picket ? id : nullptr);
 }
 
 static void dial(struct transport *transport)
@@ -92,7 +92,7 @@ static void dial(struct transport *transport)
 static void resolved(void *owner, const char *ip, const char *reason)
 {
     struct transport *transport = owner;
-    transport->lookup = NULL;
+    transport->lookup = nullptr;
     if (!ip && !transport->link->ip[0])
         failed(transport, LINK_UNRESOLVED, reason);
     else if (!ip || strcmp(ip, transport->link->ip) == 0 ||
@@ -179,13 +179,13 @@ void control_ask_info(struct transport *transport)
 
 static void told_topology(struct transport *transport, const struct request *request, const struct reply *reply)
 {
-    struct topology topology = {0};
+    struct topology topology = {};
     bool valid = reply->value.type == RESP_BULK && topology_parse(reply->value.text, &topology);
     topology.node_timeout_ms = transport->node_timeout_ms;
     const struct resp_value garbled = {.type = RESP_ERROR, .text = slice_of("its reply makes no sense")};
     if (valid ||
         transport_report(transport, request->command, reply->value.type == RESP_ERROR ? &reply->value : &garbled))
-        transport_deliver(transport, (struct input){.type = INPUT_TOPOLOGY, .topology = valid ? &topology : NULL});
+        transport_deliver(transport, (struct input){.type = INPUT_TOPOLOGY, .topology = valid ? &topology : nullptr});
     topology_free(&topology);
 }
 
@@ -210,7 +210,7 @@ void control_kill_script(struct transport *transport)
 void control_publish(struct transport *transport, const char *text)
 {
     if (channel_pending(&transport->control) < (transport->link->node ? NODE_BACKLOG : PEER_BACKLOG))
-        channel_send(&transport->control, (struct request){0}, WORDS("PUBLISH", HELLO_CHANNEL, text));
+        channel_send(&transport->control, (struct request){}, WORDS("PUBLISH", HELLO_CHANNEL, text));
 }
 
 static bool take(struct slice *elements, enum resp_type type, struct resp_value *value)
@@ -224,7 +224,7 @@ static bool read_answer(const struct reply *reply, struct answer *answer)
     struct resp_value down;
     struct resp_value leader;
     struct resp_value epoch;
-    struct resp_value details = {0};
+    struct resp_value details = {};
     return reply->value.type == RESP_ARRAY && take(&elements, RESP_INTEGER, &down) &&
            take(&elements, RESP_BULK, &leader) && take(&elements, RESP_INTEGER, &epoch) &&
            (reply->value.number == 3 || take(&elements, RESP_BULK, &details)) &&
@@ -236,8 +236,8 @@ static void answered(struct transport *transport, const struct request *request,
     struct answer answer;
     bool valid = read_answer(reply, &answer);
     if (valid || transport_report(transport, request->command, &reply->value))
-        transport_deliver(transport,
-                          (struct input){.type = INPUT_ANSWER, .answered = {request->ticket, valid ? &answer : NULL}});
+        transport_deliver(
+            transport, (struct input){.type = INPUT_ANSWER, .answered = {request->ticket, valid ? &answer : nullptr}});
 }
 
 void control_ask(struct transport *transport, const struct question *question, struct ticket ticket)

@@ -81,7 +81,7 @@ static void negotiated(struct transport *transport, const struct request *reques
     }
     gossip->route = no_resp3 ? ROUTE_CONTROL : ROUTE_GOSSIP;
     char *held = gossip->held;
-    gossip->held = NULL;
+    gossip->held = nullptr;
     if (held)
         gossip_publish(transport, held);
     free(held);
@@ -116,7 +116,7 @@ void gossip_close(struct transport *transport)
     struct gossip *gossip = &transport->gossip;
     channel_close(&gossip->channel);
     free(gossip->held);
-    *gossip = (struct gossip){0};
+    *gossip = (struct gossip){};
 }
 
 void gossip_publish(struct transport *transport, const char *text)
@@ -128,7 +128,7 @@ void gossip_publish(struct transport *transport, const char *text)
         free(gossip->held);
         gossip->held = memory_copy_text(text);
     } else if (channel_pending(&gossip->channel) < BACKLOG) {
-        channel_send(&gossip->channel, (struct request){0}, WORDS("PUBLISH", HELLO_CHANNEL, text));
+        channel_send(&gossip->channel, (struct request){}, WORDS("PUBLISH", HELLO_CHANNEL, text));
     }
 }
 

@@ -60,7 +60,7 @@ static struct slice take_line(struct slice *rest)
 
 void info_pack(struct info_names *names, struct slice text, struct buffer *packed)
 {
-    struct buffer scratch = {0};
+    struct buffer scratch = {};
     buffer_reserve(&scratch, text.length);
     uint16_t number = NO_NAME;
     while (text.length > 0) {
@@ -98,5 +98,5 @@ void info_names_free(struct info_names *names)
     for (size_t i = 0; i < names->count; i++)
         free(names->by_number[i]);
     free(names->by_number);
-    *names = (struct info_names){0};
+    *names = (struct info_names){};
 }

@@ -6,8 +6,8 @@
 #include <string.h>
 
 /* Above any real offset, count or age, and low enough that the core's sums cannot overflow. */
-#define MAX_OFFSET (INT64_C(1) << 61)
-#define MAX_AMOUNT (INT64_C(1) << 40)
+constexpr int64_t MAX_OFFSET = INT64_C(1) << 61;
+constexpr int64_t MAX_AMOUNT = INT64_C(1) << 40;
 
 /* The fields that mean something only beside others. */
 struct fields {
@@ -24,10 +24,7 @@ enum field_type {
     ID
 };
 
-#define FIELD(name, type, member) \
-    { \
-        name, sizeof(name) - 1, type, offsetof(struct fields, member) \
-    }
+#define FIELD(name, type, member) {name, sizeof(name) - 1, type, offsetof(struct fields, member)}
 
 static const struct field {
     const char *name;

@@ -3,7 +3,7 @@
 
 #include "election/info.h"
 
-#define SERVER_VERSION(major, minor) ((major)*1000 + (minor))
+#define SERVER_VERSION(major, minor) ((major) * 1000 + (minor))
 
 struct parsed_info {
     struct info_reply reply; /* its followers are the array below */

@@ -42,7 +42,7 @@ void order_forget(struct transport *transport)
     if (transport->order)
         buffer_free(&transport->order->info);
     free(transport->order);
-    transport->order = NULL;
+    transport->order = nullptr;
 }
 
 static void note_failure(struct transport *transport, const char *command, const struct resp_value *reply)
@@ -140,7 +140,7 @@ static void finish(struct transport *transport)
 {
     /* The core may give the next order from inside the step. */
     struct order_run run = *transport->order;
-    transport->order->info = (struct buffer){0};
+    transport->order->info = (struct buffer){};
     order_forget(transport);
     struct input done = {.type = INPUT_ORDER_DONE, .ok = run.attempt.paused};
     if (run.attempt.failure[0]) {
@@ -201,7 +201,7 @@ static void add_role_change(struct transport *transport, const struct order *ord
             WORDS("CLUSTER", "FAILOVER",
                   order->role == CLUSTER_TAKEOVER ? "TAKEOVER"
                   : order->role == CLUSTER_FORCE  ? "FORCE"
-                                                  : NULL));
+                                                  : nullptr));
 }
 
 static void add_kill(struct transport *transport, const char *type)

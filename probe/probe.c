@@ -62,7 +62,7 @@ static void bury(struct probe *probe)
     struct transport *next;
     DL_FOREACH_SAFE (probe->forgotten, transport, next)
         free(transport);
-    probe->forgotten = NULL;
+    probe->forgotten = nullptr;
     ev_timer_stop(network_loop(probe->network), &probe->burial);
 }
 
@@ -78,7 +78,7 @@ static void forget(struct transport *transport)
     control_close(transport);
     salvage_cancel(transport);
     buffer_free(&transport->packed_info);
-    transport->link = NULL;
+    transport->link = nullptr;
     DL_DELETE(probe->transports, transport);
     DL_APPEND(probe->forgotten, transport);
     ev_timer_again(network_loop(probe->network), &probe->burial);
@@ -141,7 +141,7 @@ bool probe_apply(struct probe *probe, const struct effect *effect)
         control_close(transport);
         break;
     case EFFECT_FORGET:
-        effect->link->transport = NULL;
+        effect->link->transport = nullptr;
         forget(transport);
         break;
     case EFFECT_SALVAGE:

@@ -16,7 +16,7 @@ struct salvage_limits {
     int64_t reserve_bytes; /* of the disk, always left free */
 };
 
-#define SALVAGE_RESERVE_BYTES (INT64_C(64) << 20)
+constexpr int64_t SALVAGE_RESERVE_BYTES = INT64_C(64) << 20;
 
 /* Borrowed, with all that it points to, for the life of the probe. The owner may change it between calls: each new
  * connection reads it afresh. A node's credentials and renamed commands come from its group's settings. */

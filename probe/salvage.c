@@ -80,7 +80,7 @@ static void keep(void *job)
 {
     struct salvage_run *run = job;
     if (!vault_keep(&run->file, run->written.bytes, &run->disk_error))
-        run->written = (struct stream_mark){0};
+        run->written = (struct stream_mark){};
 }
 
 static void report(struct salvage_run *run)
@@ -93,12 +93,12 @@ static void report(struct salvage_run *run)
                   run->error.message);
     else if (some && run->filter.guessed_database)
         error_set(&run->error, "the database of the writes before the file's first SELECT is unknown");
-    struct salvage_result result = {.path = some ? run->file.path : NULL,
+    struct salvage_result result = {.path = some ? run->file.path : nullptr,
                                     .writes = run->written.writes,
                                     .bytes = run->written.bytes,
-                                    .error = run->error.message[0] ? run->error.message : NULL,
+                                    .error = run->error.message[0] ? run->error.message : nullptr,
                                     .disk_failed = run->disk_error.message[0] != '\0'};
-    run->transport->salvage = NULL;
+    run->transport->salvage = nullptr;
     transport_deliver(run->transport, (struct input){.type = INPUT_SALVAGED, .salvaged = result});
 }
 
@@ -118,7 +118,7 @@ static void kept(void *job)
 static void stop(struct salvage_run *run)
 {
     connection_abort(run->connection);
-    run->connection = NULL;
+    run->connection = nullptr;
     ev_timer_stop(run->salvager->loop, &run->deadline);
     if (run->step == STEP_KEEPING)
         return;
@@ -126,7 +126,7 @@ static void stop(struct salvage_run *run)
     if (run->writing)
         return;
     if (!run->transport)
-        run->written = (struct stream_mark){0};
+        run->written = (struct stream_mark){};
     worker_submit(run->salvager->worker, keep, kept, run);
 }
 
@@ -288,7 +288,7 @@ static void ended(void *owner, enum connection_end end, const char *reason)
 {
     (void)end;
     struct salvage_run *run = owner;
-    run->connection = NULL;
+    run->connection = nullptr;
     fail(run, reason);
 }
 
@@ -355,8 +355,8 @@ void salvage_cancel(struct transport *transport)
     struct salvage_run *run = transport->salvage;
     if (!run)
         return;
-    transport->salvage = NULL;
-    run->transport = NULL;
+    transport->salvage = nullptr;
+    run->transport = nullptr;
     if (run->step == STEP_WAITING) {
         DL_DELETE(run->salvager->waiting, run);
         free(run);
@@ -382,7 +382,7 @@ static void sweep_due(struct ev_loop *loop, ev_timer *timer, int events)
         return;
     struct sweep *job = memory_new(sizeof *job);
     *job = (struct sweep){&salvager->vault, memory_copy_text(options->salvage_directory), options->salvage};
-    worker_submit(salvager->worker, sweep, NULL, job);
+    worker_submit(salvager->worker, sweep, nullptr, job);
 }
 
 struct salvager *salvager_new(struct probe *probe)

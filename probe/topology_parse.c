@@ -86,7 +86,7 @@ static int compare_nodes(const void *a, const void *b)
 
 bool topology_parse(struct slice text, struct topology *topology)
 {
-    *topology = (struct topology){.ranges = memory_resize(NULL, CLUSTER_SLOTS, sizeof *topology->ranges)};
+    *topology = (struct topology){.ranges = memory_resize(nullptr, CLUSTER_SLOTS, sizeof *topology->ranges)};
     struct parser parser = {.topology = topology};
     bool valid = true;
     while (valid && text.length > 0) {
@@ -108,5 +108,5 @@ void topology_free(struct topology *topology)
 {
     free(topology->nodes);
     free(topology->ranges);
-    *topology = (struct topology){0};
+    *topology = (struct topology){};
 }

@@ -4,6 +4,7 @@
 #include "net/clock.h"
 #include "net/file.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -36,7 +37,7 @@ static int oldest_first(const void *a, const void *b)
 }
 
 /* Counts every file, and lists the finished ones. */
-static size_t take_stock(struct vault *vault, DIR *directory, struct buffer *list)
+static size_t take_stock(struct vault *vault, DIR *directory, int fd, struct buffer *list)
 {
     vault->used_bytes = 0;
     for (const struct dirent *item; (item = readdir(directory));) {
@@ -44,8 +45,8 @@ static size_t take_stock(struct vault *vault, DIR *directory, struct buffer *lis
         bool partial = ends_with(name, PARTIAL_SUFFIX);
         struct stat status;
         if ((!partial && !ends_with(name, STREAM_SUFFIX) && !ends_with(name, SNAPSHOT_SUFFIX)) ||
-            fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode) ||
-            (partial && !vault->swept && unlinkat(dirfd(directory), name, 0) == 0))
+            fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode) ||
+            (partial && !vault->swept && unlinkat(fd, name, 0) == 0))
             continue;
         vault->used_bytes += status.st_size;
         if (partial)
@@ -63,8 +64,10 @@ void vault_sweep(struct vault *vault, const char *directory, const struct salvag
     DIR *listing = opendir(directory);
     if (!listing)
         return;
-    struct buffer list = {0};
-    size_t count = take_stock(vault, listing, &list);
+    int fd = dirfd(listing);
+    assert(fd >= 0);
+    struct buffer list = {};
+    size_t count = take_stock(vault, listing, fd, &list);
     struct entry *entries = (struct entry *)list.data;
     if (count > 0)
         qsort(entries, count, sizeof *entries, oldest_first);
@@ -72,7 +75,7 @@ void vault_sweep(struct vault *vault, const char *directory, const struct salvag
     for (size_t i = 0; i < count; i++) {
         bool unwanted = now_ms - entries[i].modified_ms > limits->retention_ms ||
                         (room_bytes > 0 && vault->used_bytes + room_bytes > limits->total_bytes);
-        if (unwanted && unlinkat(dirfd(listing), entries[i].name, 0) == 0)
+        if (unwanted && unlinkat(fd, entries[i].name, 0) == 0)
             vault->used_bytes -= entries[i].bytes;
         free(entries[i].name);
     }

@@ -11,10 +11,10 @@ static const struct flag {
     enum action action;
     const char *help;
 } flags[] = {
-    {"--check", NULL, ACTION_CHECK, "Validate the file and the saved state, and exit."},
-    {"--export-stock", NULL, ACTION_EXPORT_STOCK, "Print a file for Redis Sentinel with the current topology."},
-    {"--observe", NULL, ACTION_OBSERVE, "Watch beside another fleet, and only log what would be done."},
-    {"--sentinel", NULL, ACTION_RUN, "Accepted for compatibility."},
+    {"--check", nullptr, ACTION_CHECK, "Validate the file and the saved state, and exit."},
+    {"--export-stock", nullptr, ACTION_EXPORT_STOCK, "Print a file for Redis Sentinel with the current topology."},
+    {"--observe", nullptr, ACTION_OBSERVE, "Watch beside another fleet, and only log what would be done."},
+    {"--sentinel", nullptr, ACTION_RUN, "Accepted for compatibility."},
     {"--version", "-v", ACTION_VERSION, "Print the version."},
     {"--help", "-h", ACTION_HELP, "Print this, and every directive."},
 };
@@ -29,7 +29,7 @@ static const struct flag *find_flag(const char *word)
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
         if (strcmp(word, flag->name) == 0 || (flag->short_name && strcmp(word, flag->short_name) == 0))
             return flag;
-    return NULL;
+    return nullptr;
 }
 
 static bool choose_action(struct arguments *arguments, const struct flag *flag, struct error *error)

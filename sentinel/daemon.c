@@ -286,7 +286,7 @@ static bool start_server(struct daemon *daemon, struct error *error)
                                  .supervisor = daemon->supervisor,
                                  .config = daemon->config,
                                  .store = daemon->store,
-                                 .tls = daemon->config->tls_port ? daemon->tls : NULL,
+                                 .tls = daemon->config->tls_port ? daemon->tls : nullptr,
                                  .scripts = &daemon->scripts,
                                  .reports = &daemon->reports,
                                  .owner = daemon,
@@ -311,7 +311,7 @@ static bool load_webhooks(struct daemon *daemon, struct error *error)
                                   .owner = daemon};
     daemon->reports.webhooks = daemon->webhooks = webhooks_new(&setup, error);
     free(options);
-    return daemon->webhooks != NULL;
+    return daemon->webhooks != nullptr;
 }
 
 static bool add_groups(struct daemon *daemon, struct error *error)

@@ -72,7 +72,7 @@ void disputes_settle(struct config *config, struct store *store, struct network 
     struct supervisor_options observer = *supervisor_options;
     observer.observe = true;
     struct probe_options options = *probe_options;
-    options.salvage_directory = NULL;
+    options.salvage_directory = nullptr;
     options.deliver = deliver;
     options.owner = &inquiry;
     inquiry.supervisor = supervisor_new(&observer, 0, 1, clock_now_ms());

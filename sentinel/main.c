@@ -36,11 +36,11 @@ static bool read_input(struct buffer *input, struct error *error)
 
 static struct config *load_config(const struct arguments *arguments, struct error *error)
 {
-    struct buffer input = {0};
-    struct config *config = NULL;
+    struct buffer input = {};
+    struct config *config = nullptr;
     if (!arguments->read_input || read_input(&input, error)) {
         struct config_source source = {.path = arguments->path,
-                                       .input = arguments->read_input ? buffer_text(&input) : NULL,
+                                       .input = arguments->read_input ? buffer_text(&input) : nullptr,
                                        .options = arguments->options,
                                        .option_count = arguments->option_count};
         config = config_load(&source, error);
@@ -57,7 +57,7 @@ static void print_notes(const struct config *config)
 
 static bool check(struct config *config, struct error *error)
 {
-    struct tls *tls = NULL;
+    struct tls *tls = nullptr;
     struct webhook_options *webhooks = settings_for_webhooks(config);
     bool valid = store_check(config, error) && server_check(config, error) && settings_load_tls(config, &tls, error) &&
                  webhooks_check(webhooks, config->webhook_count, error) && web_check(config, error);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "net/tls.h"
 
-#define DAY_MS (INT64_C(24) * 3600 * 1000)
+constexpr int64_t DAY_MS = INT64_C(24) * 3600 * 1000;
 
 static int64_t announced_port(const struct config *config)
 {
@@ -22,7 +22,7 @@ void settings_for_supervisor(const struct config *config, struct supervisor_opti
 
 void settings_for_probe(const struct config *config, struct tls *tls, struct probe_options *options)
 {
-    options->tls = config->tls_replication ? tls : NULL;
+    options->tls = config->tls_replication ? tls : nullptr;
     options->source_ip = config->bind_source;
     options->peer_user = config->sentinel_user;
     options->peer_pass = config->sentinel_pass.value ? config->sentinel_pass.value : config->requirepass.value;
@@ -35,7 +35,7 @@ void settings_for_probe(const struct config *config, struct tls *tls, struct pro
 
 struct zone_rule *settings_for_zones(const struct config *config, size_t *count)
 {
-    struct zone_rule *rules = NULL;
+    struct zone_rule *rules = nullptr;
     *count = 0;
     for (size_t i = 0; i < config->zone_nodes.count; i++) {
         const struct directive *line = &config->zone_nodes.items[i];
@@ -73,6 +73,6 @@ struct webhook_options *settings_for_webhooks(const struct config *config)
 bool settings_load_tls(const struct config *config, struct tls **tls, struct error *error)
 {
     bool needed = config->tls_port || config->tls_replication;
-    *tls = needed ? tls_new(&config->tls, error) : NULL;
+    *tls = needed ? tls_new(&config->tls, error) : nullptr;
     return *tls || !needed;
 }

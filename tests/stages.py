@@ -78,7 +78,7 @@ def sources(*patterns: str) -> list[Path]:
 def lint(stage: Stage) -> None:
     scripts = [path for path in sources() if re.match(rb"#!.*\b(ba)?sh\b", path.read_bytes()[:40])]
     typed = sources("*.py", ":!tests/e2e", ":!tests/sim", ":!tests/unit")
-    stage.count(stage.run("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h")))
+    stage.count(stage.run("clang-format-22", "--dry-run", "--Werror", *sources("*.c", "*.h")))
     stage.count(stage.run("flake8"))
     stage.count(stage.run("mypy", *typed))
     stage.count(stage.run("shellcheck", *scripts))
@@ -95,12 +95,14 @@ def configure(stage: Stage, name: str, *options: str, env: Optional[dict[str, st
 
 
 def build(stage: Stage, name: str, *options: str) -> None:
-    stage.count(configure(stage, name, *options) and stage.run("ninja", "-C", BUILD / name, "-j", CORES, "-k", 0))
+    compiler = subprocess.check_output("deploy/compiler", text=True).strip()
+    stage.count(configure(stage, name, *options, env={"CC": compiler})
+                and stage.run("ninja", "-C", BUILD / name, "-j", CORES, "-k", 0))
 
 
 def configure_clang(stage: Stage) -> None:
     stage.count(configure(stage, "fuzz", "-Dfuzz=true", SANITIZERS, "-Db_lundef=false", "-Doptimization=1",
-                          env={"CC": "clang"}))
+                          env={"CC": "clang-22"}))
 
 
 def tidy(stage: Stage) -> None:
@@ -109,7 +111,7 @@ def tidy(stage: Stage) -> None:
     (BUILD / "tidy").mkdir(exist_ok=True)
     (BUILD / "tidy/compile_commands.json").write_text(json.dumps(list(commands.values())))
     with ThreadPoolExecutor(CORES) as pool:
-        results = list(pool.map(lambda path: stage.run("clang-tidy", "-p", BUILD / "tidy", "--quiet", path),
+        results = list(pool.map(lambda path: stage.run("clang-tidy-22", "-p", BUILD / "tidy", "--quiet", path),
                                 sources("*.c")))
     stage.count(all(results))
 

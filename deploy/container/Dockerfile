@@ -2,7 +2,7 @@
 FROM debian:12-slim AS build
 COPY . /source
 RUN /source/deploy/setup build \
-    && meson setup /build /source \
+    && CC=$(/source/deploy/compiler) meson setup /build /source \
     && meson install -C /build --strip --destdir /staged
 
 FROM debian:12-slim

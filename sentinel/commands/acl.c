@@ -41,12 +41,12 @@ static void texts_clear(struct texts *texts)
     for (size_t i = 0; i < texts->count; i++)
         free(texts->items[i]);
     free(texts->items);
-    *texts = (struct texts){0};
+    *texts = (struct texts){};
 }
 
 static struct texts texts_copy(const struct texts *texts)
 {
-    struct texts copy = {0};
+    struct texts copy = {};
     for (size_t i = 0; i < texts->count; i++)
         texts_add(&copy, slice_of(texts->items[i]));
     return copy;
@@ -164,7 +164,7 @@ static const char *apply_category_rule(struct selector *selector, struct slice c
             forget_first_arguments(selector, command);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *apply_command_rule(struct selector *selector, struct slice rule)
@@ -172,10 +172,10 @@ static const char *apply_command_rule(struct selector *selector, struct slice ru
     bool allow = rule.data[0] == '+';
     struct slice name = slice_after(rule, 1);
     const struct command *command = command_named(name);
-    const char *fault = NULL;
+    const char *fault = nullptr;
     if (slice_equals_nocase(name, "@all")) {
         allow_everything(selector, allow);
-        return NULL;
+        return nullptr;
     }
     if (slice_starts_with(name, "@"))
         fault = apply_category_rule(selector, slice_after(name, 1), allow);
@@ -203,7 +203,7 @@ static const char *apply_key_rule(struct selector *selector, struct slice rule)
         return "Adding a pattern after the * pattern (or the 'allkeys' flag) is not valid and does not have any "
                "effect. Try 'resetkeys' to start with an empty list of patterns";
     texts_add(&selector->keys, rule);
-    return NULL;
+    return nullptr;
 }
 
 /* Each apply function returns null, or what is wrong with the rule. */
@@ -235,7 +235,7 @@ static const char *apply_selector_rule(struct selector *selector, struct slice r
                !slice_starts_with(rule, "db=")) { /* Valkey's rules on databases, of which there are none here */
         return syntax_error;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *apply_password_rule(struct user *user, struct slice rule)
@@ -251,20 +251,20 @@ static const char *apply_password_rule(struct user *user, struct slice rule)
     if (mark == '>' || mark == '#') {
         texts_add(&user->hashes, slice_of(hash));
         user->no_password = false;
-        return NULL;
+        return nullptr;
     }
     size_t index = texts_find(&user->hashes, slice_of(hash));
     if (index == user->hashes.count)
         return "The password you are trying to remove from the user does not exist";
     texts_remove(&user->hashes, index);
-    return NULL;
+    return nullptr;
 }
 
 static const char *apply_parentheses(const struct acl *acl, struct user *user, struct slice rule)
 {
     struct selector *selector = add_selector(acl, user);
     struct slice rest = {rule.data + 1, rule.length - 2};
-    const char *fault = NULL;
+    const char *fault = nullptr;
     while (!fault && words_skip_blanks(&rest))
         fault = apply_selector_rule(selector, slice_cut(&rest, ' '));
     return fault;
@@ -296,7 +296,7 @@ static const char *apply_rule(const struct acl *acl, struct user *user, struct s
                !slice_equals_nocase(rule, "skip-sanitize-payload")) {
         return apply_selector_rule(&user->selectors[0], rule);
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool closes_parentheses(struct slice word)
@@ -307,7 +307,7 @@ static bool closes_parentheses(struct slice word)
 static bool apply_rules(const struct acl *acl, struct user *user, const struct slice *rules, size_t count,
                         struct error *error)
 {
-    struct buffer joined = {0};
+    struct buffer joined = {};
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         struct slice first = rules[i];
@@ -340,7 +340,7 @@ static bool fits(size_t bytes, struct error *error)
 
 static bool described_fits(const struct user *user, struct error *error)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     user_describe(user, &text);
     bool ok = fits(text.length, error);
     buffer_free(&text);
@@ -453,11 +453,11 @@ struct user *acl_authenticate(const struct acl *acl, struct slice name, struct s
     hash_password(password, hash);
     struct user *user = acl_find(acl, name);
     if (!user || !user->enabled)
-        return NULL;
+        return nullptr;
     bool matches = user->no_password;
     for (size_t i = 0; i < user->hashes.count; i++)
         matches |= CRYPTO_memcmp(hash, user->hashes.items[i], sizeof hash) == 0;
-    return matches ? user : NULL;
+    return matches ? user : nullptr;
 }
 
 static bool selector_allows(const struct selector *selector, const struct command *command, const struct slice *words,
@@ -492,12 +492,12 @@ static const struct slice *refused_channel(const struct selector *selector, cons
                                            const struct slice *words, size_t count)
 {
     if (!(command->flags & IN_PUBSUB) || strstr(command->name, "unsubscribe"))
-        return NULL;
+        return nullptr;
     size_t end = strcmp(command->name, "publish") == 0 && count > 2 ? 2 : count;
     for (size_t i = 1; i < end; i++)
         if (!selector_hears(selector, words[i], strcmp(command->name, "psubscribe") == 0))
             return &words[i];
-    return NULL;
+    return nullptr;
 }
 
 enum denial user_check(const struct user *user, const struct command *command, const struct slice *words, size_t count,

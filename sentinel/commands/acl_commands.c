@@ -130,12 +130,12 @@ static void keep_users(struct call *call)
 {
     if (call->server->parts.config->acl_file)
         return;
-    struct buffer text = {0};
+    struct buffer text = {};
     users_export(call->server, &text);
-    const char **lines = memory_resize(NULL, MAX_USERS, sizeof(char *));
+    const char **lines = memory_resize(nullptr, MAX_USERS, sizeof(char *));
     size_t count = 0;
-    char *rest = NULL;
-    for (char *line = strtok_r(buffer_text(&text), "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+    char *rest = nullptr;
+    for (char *line = strtok_r(buffer_text(&text), "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest))
         lines[count++] = line + strlen("user ");
     store_note_users(call->server->parts.store, lines, count);
     free(lines);
@@ -150,8 +150,8 @@ void run_acl_setuser(struct call *call)
         return;
     }
     keep_users(call);
-    call_save(call, false, NULL);
-    users_enforce(call->server, NULL);
+    call_save(call, false, nullptr);
+    users_enforce(call->server, nullptr);
 }
 
 void run_acl_deluser(struct call *call)

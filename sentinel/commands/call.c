@@ -46,7 +46,7 @@ struct group *call_group(struct call *call)
     if (!group || !group->shard)
         return group;
     resp_add_error(call->out, "ERR That is a shard. This applies to its whole cluster, %s", group->shard->parent->name);
-    return NULL;
+    return nullptr;
 }
 
 struct group *call_group_to_move(struct call *call)
@@ -55,13 +55,13 @@ struct group *call_group_to_move(struct call *call)
     if (!group || !group->cluster)
         return group;
     resp_add_error(call->out, "ERR That is a cluster. Name one of its shards, which picketctl status lists");
-    return NULL;
+    return nullptr;
 }
 
 struct group *call_find_ordinary(const struct call *call, size_t index)
 {
     struct group *group = supervisor_find_group(call->supervisor, call->words[index]);
-    return group && group_is_ordinary(group) ? group : NULL;
+    return group && group_is_ordinary(group) ? group : nullptr;
 }
 
 struct group *call_ordinary_group(struct call *call)
@@ -210,8 +210,8 @@ bool call_guard(struct call *call)
 const struct command *call_find(const struct server *server, const struct slice *words, size_t count,
                                 const struct command **parent)
 {
-    *parent = NULL;
-    const struct command *command = catalog_find(&server->catalog, NULL, words[0]);
+    *parent = nullptr;
+    const struct command *command = catalog_find(&server->catalog, nullptr, words[0]);
     if (!command || count == 1 || (command->run && command_child_count(command) == 0))
         return command;
     *parent = command;
@@ -241,7 +241,7 @@ static bool is_http(const struct call *call)
 static bool acl_allows(struct call *call, const struct command *command)
 {
     struct client *client = call->client;
-    struct slice object = {0};
+    struct slice object = {};
     enum denial denial = user_check(client->user, command, call->words, call->count, &object);
     if (denial == DENIED_NOTHING)
         return true;

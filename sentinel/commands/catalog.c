@@ -25,7 +25,7 @@ static size_t place_of(const struct catalog *catalog, const struct command *pare
 
 const struct command *catalog_find(const struct catalog *catalog, const struct command *parent, struct slice word)
 {
-    return word.length > 0 ? catalog->entries[place_of(catalog, parent, word)].command : NULL;
+    return word.length > 0 ? catalog->entries[place_of(catalog, parent, word)].command : nullptr;
 }
 
 bool catalog_has(const struct catalog *catalog, const struct command *command)
@@ -39,7 +39,7 @@ static struct slice *current_name(struct catalog *catalog, struct slice word)
     FOR_EACH_COMMAND (command)
         if (word.length > 0 && !command_parent(command) && same_word(catalog->words[command - commands], word))
             return &catalog->words[command - commands];
-    return NULL;
+    return nullptr;
 }
 
 bool catalog_init(struct catalog *catalog, const struct directives *renames, struct error *error)

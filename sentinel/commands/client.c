@@ -38,7 +38,7 @@ struct client *client_after(const struct server *server, const struct client *cl
     for (int seat = client ? (int)client->seat + 1 : 0; seat < SEATS; seat++)
         if (server->clients[seat])
             return server->clients[seat];
-    return NULL;
+    return nullptr;
 }
 
 struct client *client_with_id(const struct server *server, int64_t id)
@@ -46,7 +46,7 @@ struct client *client_with_id(const struct server *server, int64_t id)
     FOR_EACH_CLIENT (client, server)
         if (client->id == id)
             return client;
-    return NULL;
+    return nullptr;
 }
 
 struct buffer *client_output(struct client *client)
@@ -93,7 +93,7 @@ void client_stop_waiting(struct client *client, enum wait wait)
 static void retire(struct client *client)
 {
     struct server *server = client->server;
-    client->connection = NULL;
+    client->connection = nullptr;
     client_stop_waiting(client, WAIT_TURN);
     server->backlog -= client->charged;
     seats_leave(client);
@@ -308,7 +308,7 @@ void client_accept(struct server *server, int fd, struct tls *tls, bool over_uni
     client->server = server;
     client->id = ++server->last_client_id;
     client->created_ms = client->active_ms = clock_now_ms();
-    client->over_tls = tls != NULL;
+    client->over_tls = tls != nullptr;
     client->over_unix_socket = over_unix_socket;
     client->version = RESP2;
     client->user = server->acl.default_user;

@@ -150,7 +150,7 @@ static bool list_clients(struct call *call, struct buffer *text, struct error *e
         }
         return true;
     }
-    struct filter filter = {0};
+    struct filter filter = {};
     if (call->count != 2 && (call->count != 4 || !call_has(call, 2, "type")))
         return error_set(error, "syntax error");
     if (call->count == 4 && !read_type(call, 3, &filter.type, error))
@@ -207,7 +207,7 @@ static bool read_condition(const struct call *call, size_t index, struct filter 
 void run_client_kill(struct call *call)
 {
     bool by_address = call->count == 3;
-    struct filter filter = {.address = by_address ? &call->words[2] : NULL, .skips_caller = !by_address};
+    struct filter filter = {.address = by_address ? &call->words[2] : nullptr, .skips_caller = !by_address};
     struct error error;
     for (size_t i = 2; !by_address && i < call->count; i += 2) {
         if (!read_condition(call, i, &filter, &error)) {

@@ -36,7 +36,7 @@ void denials_keep(struct server *server, int64_t count)
         buffer_free(&record->client);
         free(record);
     }
-    *link = NULL;
+    *link = nullptr;
 }
 
 /* Takes the record that this one repeats out of the list, or makes a new one. */

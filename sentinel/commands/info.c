@@ -27,7 +27,7 @@ static void add_server(const struct call *call, struct buffer *out)
 {
     const struct config *config = call->server->parts.config;
     int64_t uptime_s = (call->now_ms - call->server->started_ms) / 1000;
-    struct utsname system = {0};
+    struct utsname system = {};
     uname(&system);
     add_text(out, "redis_version", COMPATIBLE_VERSION);
     add_text(out, "server_name", "picket");
@@ -76,7 +76,7 @@ static void add_stats(const struct call *call, struct buffer *out)
 
 static void add_usage(struct buffer *out, int who, const char *suffix)
 {
-    struct rusage usage = {0};
+    struct rusage usage = {};
     getrusage(who, &usage);
     buffer_format(out, "used_cpu_sys%s:%ld.%06ld\r\nused_cpu_user%s:%ld.%06ld\r\n", suffix, (long)usage.ru_stime.tv_sec,
                   (long)usage.ru_stime.tv_usec, suffix, (long)usage.ru_utime.tv_sec, (long)usage.ru_utime.tv_usec);

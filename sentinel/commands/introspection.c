@@ -36,7 +36,7 @@ static size_t count_top_level(const struct call *call)
 static const struct command *named_at(const struct call *call, size_t index)
 {
     const struct command *command = command_named(call->words[index]);
-    return command && catalog_has(&call->server->catalog, command) ? command : NULL;
+    return command && catalog_has(&call->server->catalog, command) ? command : nullptr;
 }
 
 void run_command_count(struct call *call)
@@ -186,7 +186,7 @@ void run_command_docs(struct call *call)
         return;
     size_t found = 0;
     for (size_t i = 2; i < call->count; i++)
-        found += named_at(call, i) != NULL;
+        found += named_at(call, i) != nullptr;
     resp_add_map(call->out, call->version, call->count > 2 ? found : count_top_level(call));
     if (call->count == 2)
         write_all(call, write_own_docs);

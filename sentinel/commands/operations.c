@@ -57,7 +57,7 @@ static bool order_switchover(struct call *call, struct group *group, const struc
     }
     /* The leader keeps to a node or to a zone, so a zone is avoided by naming a node outside it. */
     struct address target = request->wish.shunned_zone ? prospect->target->link.address : request->target;
-    const struct address *wanted = request->wish.shunned_zone || request->wish.target ? &target : NULL;
+    const struct address *wanted = request->wish.shunned_zone || request->wish.target ? &target : nullptr;
     struct error why_not;
     enum switchover_reply reply = (request->force ? supervisor_switch_over : supervisor_switch_over_unforced)(
         group, wanted, request->wish.zone, call->now_ms, &why_not);
@@ -69,8 +69,8 @@ static bool order_switchover(struct call *call, struct group *group, const struc
 
 void run_switchover(struct call *call)
 {
-    struct switchover_request request = {0};
-    struct group *group = call_may_also(call, "sentinel|failover") ? call_group_to_move(call) : NULL;
+    struct switchover_request request = {};
+    struct group *group = call_may_also(call, "sentinel|failover") ? call_group_to_move(call) : nullptr;
     if (!group)
         return;
     if (!read_switchover(call, &request)) {
@@ -92,12 +92,12 @@ void run_switchover(struct call *call)
 
 static void hold(struct call *call, int64_t duration_ms)
 {
-    struct group *group = call_may_also(call, "sentinel|set") ? call_group(call) : NULL;
+    struct group *group = call_may_also(call, "sentinel|set") ? call_group(call) : nullptr;
     if (!group)
         return;
     supervisor_hold(group, duration_ms, call->now_ms);
     call_settle(call);
-    call_save(call, false, NULL);
+    call_save(call, false, nullptr);
 }
 
 void run_hold(struct call *call)
@@ -118,7 +118,7 @@ void run_release(struct call *call)
 
 void run_forget(struct call *call)
 {
-    struct group *group = call_may_also(call, "sentinel|reset") ? call_group(call) : NULL;
+    struct group *group = call_may_also(call, "sentinel|reset") ? call_group(call) : nullptr;
     if (!group)
         return;
     struct address address;
@@ -135,7 +135,7 @@ void run_forget(struct call *call)
     }
     call_settle(call);
     if (forgotten)
-        call_save(call, false, NULL);
+        call_save(call, false, nullptr);
     else
         resp_add_error(call->out, "ERR %s", error.message);
 }

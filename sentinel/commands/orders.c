@@ -26,7 +26,7 @@ void run_failover(struct call *call)
         return;
     }
     struct error why_not = {""};
-    enum switchover_reply reply = supervisor_switch_over(group, NULL, NULL, call->now_ms, &why_not);
+    enum switchover_reply reply = supervisor_switch_over(group, nullptr, nullptr, call->now_ms, &why_not);
     if (reply == SWITCHOVER_NO_REPLICA)
         log_line(LEVEL_WARNING, "Refused SENTINEL FAILOVER %s: %s", group->name, why_not.message);
     call_settle(call);
@@ -42,7 +42,7 @@ static void resolved(void *owner, const char *ip, const char *reason)
 {
     (void)reason;
     struct client *client = owner;
-    client->lookup = NULL;
+    client->lookup = nullptr;
     client->resolution = ip ? RESOLVED : UNRESOLVABLE;
     client_stop_waiting(client, WAIT_TASK);
 }
@@ -72,12 +72,12 @@ static const char *read_monitor(struct call *call, struct address *address, int6
         client_wait(client, WAIT_TASK);
         call->again = true;
     }
-    return NULL;
+    return nullptr;
 }
 
 void run_monitor(struct call *call)
 {
-    struct group_record record = {0};
+    struct group_record record = {};
     int64_t quorum = 0;
     char name[MAX_GROUP_NAME + 1];
     const char *complaint = read_monitor(call, &record.primary, &quorum);
@@ -103,7 +103,7 @@ void run_monitor(struct call *call)
         return;
     }
     store_note_added(call->server->parts.store, group);
-    call_save(call, false, NULL);
+    call_save(call, false, nullptr);
 }
 
 void run_remove(struct call *call)
@@ -114,7 +114,7 @@ void run_remove(struct call *call)
     store_note_removed(call->server->parts.store, group);
     supervisor_remove_group(group, call->now_ms);
     call_settle(call);
-    call_save(call, false, NULL);
+    call_save(call, false, nullptr);
 }
 
 void run_reset(struct call *call)
@@ -134,7 +134,7 @@ void run_reset(struct call *call)
 
 void run_flushconfig(struct call *call)
 {
-    call_save(call, true, NULL);
+    call_save(call, true, nullptr);
 }
 
 void run_simulate_failure(struct call *call)

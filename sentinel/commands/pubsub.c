@@ -63,7 +63,7 @@ static void match_events(struct server *server, struct topic *topic)
             types[count++] = type;
     }
     if (count > 0)
-        topic->matches = memory_resize(NULL, count, sizeof *topic->matches);
+        topic->matches = memory_resize(nullptr, count, sizeof *topic->matches);
     topic->match_count = count;
     for (size_t i = 0; i < count; i++) {
         struct match *match = &topic->matches[i];
@@ -210,7 +210,7 @@ static void unsubscribe_each(struct call *call, bool is_pattern)
     if (call->count > 1)
         return;
     if (*counter(client, is_pattern) == 0)
-        confirm(call, NULL, subscription_count(client));
+        confirm(call, nullptr, subscription_count(client));
     for (struct subscription **link = &client->subscriptions; *link;) {
         if ((*link)->topic->is_pattern != is_pattern) {
             link = &(*link)->next_of_client;

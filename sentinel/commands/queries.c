@@ -89,11 +89,11 @@ static int compare_serials(const void *a, const void *b)
 
 void run_info_cache(struct call *call)
 {
-    const struct group **groups = memory_resize(NULL, call->count, sizeof(struct group *));
+    const struct group **groups = memory_resize(nullptr, call->count, sizeof(struct group *));
     size_t found = 0, distinct = 0;
     for (size_t i = 2; i < call->count; i++) {
         groups[found] = call_find_ordinary(call, i);
-        found += groups[found] != NULL;
+        found += groups[found] != nullptr;
     }
     qsort(groups, found, sizeof(struct group *), compare_serials);
     for (size_t i = 0; i < found; i++)

@@ -37,7 +37,7 @@ static inline void add_text(struct record *record, const char *name, const char 
 
 static inline void add_number(struct record *record, const char *name, int64_t number)
 {
-    add_field(record, name, NULL, number);
+    add_field(record, name, nullptr, number);
 }
 
 /* 0 for what has not happened. */

@@ -10,7 +10,7 @@
 
 void reply_json(struct buffer *out, json_t *value)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     json_append(&text, value);
     resp_add_bulk(out, buffer_slice(&text));
     buffer_free(&text);
@@ -23,7 +23,7 @@ static bool read_option(struct call *call, size_t index, struct report_query *qu
     if (index + 1 < call->count && call_has(call, index, "limit"))
         return call_integer(call, index + 1, &query->limit);
     if (index + 1 < call->count && call_has(call, index, "group"))
-        return (query->group = call_group_at(call, index + 1)) != NULL;
+        return (query->group = call_group_at(call, index + 1)) != nullptr;
     reply_syntax_error(call);
     return false;
 }
@@ -38,7 +38,7 @@ void run_report(struct call *call)
         resp_add_error(call->out, "ERR No such report. There are:%s", buffer_text(names));
         return;
     }
-    struct report_query query = {0};
+    struct report_query query = {};
     for (size_t i = 3; i < call->count; i += 2)
         if (!read_option(call, i, &query))
             return;

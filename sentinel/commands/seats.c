@@ -112,7 +112,7 @@ static void count_seats(struct server *server)
     if (server->parts.config->http_port)
         reserved += WEB_DESCRIPTORS;
 
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     int64_t descriptors = (int64_t)MIN(limit.rlim_cur, (rlim_t)INT32_MAX);
     int64_t wanted = server->parts.config->max_clients;

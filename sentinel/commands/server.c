@@ -13,7 +13,7 @@
 
 static void accept_plain(void *owner, int fd)
 {
-    client_accept(owner, fd, NULL, false);
+    client_accept(owner, fd, nullptr, false);
 }
 
 static void accept_tls(void *owner, int fd)
@@ -24,7 +24,7 @@ static void accept_tls(void *owner, int fd)
 
 static void accept_unix(void *owner, int fd)
 {
-    client_accept(owner, fd, NULL, true);
+    client_accept(owner, fd, nullptr, true);
 }
 
 static struct listen_options listen_options(struct server *server, listener_accepted *accepted)
@@ -46,7 +46,7 @@ static bool listen_on_port(struct server *server, int64_t port, listener_accepte
     const struct names *hosts = &server->parts.config->bind;
     struct listen_options options = listen_options(server, accepted);
     for (size_t i = 0; port != 0 && i < hosts->count; i++) {
-        struct listener *listener = NULL;
+        struct listener *listener = nullptr;
         if (hosts->items[i][0] &&
             !listener_open_tcp(server->parts.network, hosts->items[i], (uint16_t)port, &options, &listener, error))
             return false;
@@ -62,7 +62,7 @@ static bool listen_everywhere(struct server *server, struct error *error)
         !listen_on_port(server, config->tls_port, accept_tls, error))
         return false;
     if (config->unix_socket) {
-        struct listener *listener = NULL;
+        struct listener *listener = nullptr;
         struct listen_options options = listen_options(server, accept_unix);
         if (!listener_open_unix(server->parts.network, config->unix_socket, (unsigned)config->unix_socket_mode,
                                 &options, &listener, error))
@@ -96,7 +96,7 @@ struct server *server_start(const struct server_parts *parts, struct error *erro
     if (!catalog_init(&server->catalog, &parts->config->renames, error) || !users_start(server, error) ||
         !listen_everywhere(server, error)) {
         server_stop(server);
-        return NULL;
+        return nullptr;
     }
     seats_review(server, server->started_ms);
     ev_timer_start(server->loop, &server->sweep);

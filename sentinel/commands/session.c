@@ -23,7 +23,7 @@ bool session_check_label(struct call *call, struct slice label, const char *what
 void session_set_label(char **field, struct slice label)
 {
     free(*field);
-    *field = label.length > 0 ? memory_format("%.*s", (int)label.length, label.data) : NULL;
+    *field = label.length > 0 ? memory_format("%.*s", (int)label.length, label.data) : nullptr;
 }
 
 void run_ping(struct call *call)

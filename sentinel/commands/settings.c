@@ -24,7 +24,7 @@ static bool refuse_value(const struct setting *setting, const struct slice *word
 static void announce_setting(struct call *call, struct group *group, const struct setting *setting,
                              const struct slice *words)
 {
-    struct buffer shown = {0};
+    struct buffer shown = {};
     for (size_t i = 1; i <= setting_arity(setting); i++)
         buffer_format(&shown, "%s%.*s", i > 1 ? " " : "", QUOTED(shown_value(setting, words[i])));
     supervisor_note_setting(group, setting->name, buffer_text(&shown), call->now_ms);
@@ -50,7 +50,7 @@ static const struct setting *set_option(struct call *call, struct group *group, 
         announce_setting(call, group, setting, words);
         return setting;
     }
-    return NULL;
+    return nullptr;
 }
 
 void run_set(struct call *call)
@@ -72,7 +72,7 @@ void run_set(struct call *call)
     if (index == 3)
         resp_add_error(call->out, "ERR %s", error.message);
     else
-        call_save(call, false, index < call->count ? error.message : NULL);
+        call_save(call, false, index < call->count ? error.message : nullptr);
 }
 
 static void add_setting_value(struct call *call, const struct setting *setting, const void *object)
@@ -144,14 +144,14 @@ static void set_config(struct call *call)
     bool ok = true, reconnects = false;
     for (size_t i = 3; ok && i < call->count; i += 2) {
         const struct setting *setting = find_global(call->words[i]);
-        ok = store_set(parts->store, NULL, setting, &call->words[i + 1], 1, &error);
+        ok = store_set(parts->store, nullptr, setting, &call->words[i + 1], 1, &error);
         reconnects |= (setting->flags & SETTING_RECONNECTS) != 0;
     }
     parts->reconfigured(parts->owner);
     if (reconnects)
-        supervisor_reconnect(call->supervisor, NULL, call->now_ms);
+        supervisor_reconnect(call->supervisor, nullptr, call->now_ms);
     call_settle(call);
-    call_save(call, false, ok ? NULL : error.message);
+    call_save(call, false, ok ? nullptr : error.message);
 }
 
 void run_config(struct call *call)

@@ -146,7 +146,7 @@ struct server {
 };
 
 #define FOR_EACH_CLIENT(client, server) \
-    for (struct client *client = client_after(server, NULL), *after_##client; \
+    for (struct client *client = client_after(server, nullptr), *after_##client; \
          (client) && (after_##client = client_after(server, client), true); (client) = after_##client)
 
 /* The first for null. Only the client at hand may be closed while walking. */

@@ -26,7 +26,7 @@ const struct command commands[] = {
     {"publish", 3, IN_PUBSUB | IN_FAST | FOR_PEERS, run_publish, "__sentinel__:hello <hello>",
      "Delivers a peer's hello."},
 
-    {"sentinel", -2, ADMIN, NULL, "<subcommand> ...", "Looks up and changes what is supervised."},
+    {"sentinel", -2, ADMIN, nullptr, "<subcommand> ...", "Looks up and changes what is supervised."},
     {"sentinel|get-master-addr-by-name", 3, ADMIN | QUICK, run_primary_address, "<group>",
      "Gives the primary's host and port."},
     {"sentinel|get-primary-addr-by-name", 3, ADMIN | QUICK | ALIAS, run_primary_address, "<group>",
@@ -79,7 +79,7 @@ const struct command commands[] = {
      "Posts a trial message, and gives the outcome as JSON."},
     {"sentinel|help", 2, 0, run_help, "", "Lists the subcommands."},
 
-    {"client", -2, 0, NULL, "<subcommand> ...", "Inspects and controls connections."},
+    {"client", -2, 0, nullptr, "<subcommand> ...", "Inspects and controls connections."},
     {"client|id", 2, IN_CONNECTION, run_client_id, "", "Gives this connection's number."},
     {"client|getname", 2, IN_CONNECTION, run_client_getname, "", "Gives this connection's name."},
     {"client|setname", 3, IN_CONNECTION | FOR_PEERS, run_client_setname, "<name>", "Names this connection."},
@@ -106,7 +106,7 @@ const struct command commands[] = {
     {"client|getredir", 2, IN_CONNECTION, run_client_getredir, "", "Gives the connection named by REDIRECT."},
     {"client|help", 2, IN_CONNECTION, run_help, "", "Lists the subcommands."},
 
-    {"acl", -2, 0, NULL, "<subcommand> ...", "Manages users."},
+    {"acl", -2, 0, nullptr, "<subcommand> ...", "Manages users."},
     {"acl|whoami", 2, 0, run_acl_whoami, "", "Names this connection's user."},
     {"acl|cat", -2, 0, run_acl_cat, "[<category>]", "Lists the categories, or the commands in one."},
     {"acl|genpass", -2, 0, run_acl_genpass, "[<bits>]", "Makes a random password."},
@@ -136,30 +136,30 @@ const struct command commands[] = {
 };
 
 const size_t command_count = COUNT_OF(commands);
-_Static_assert(COUNT_OF(commands) <= MAX_COMMANDS, "a selector has one place for each command");
+static_assert(COUNT_OF(commands) <= MAX_COMMANDS, "a selector has one place for each command");
 
 const char *const command_categories[] = {
     "keyspace", "read",        "write",      "set",         "sortedset", "list",  "hash", "string",
     "bitmap",   "hyperloglog", "geo",        "stream",      "pubsub",    "admin", "fast", "slow",
-    "blocking", "dangerous",   "connection", "transaction", "scripting", NULL};
+    "blocking", "dangerous",   "connection", "transaction", "scripting", nullptr};
 
 const struct command *command_named(struct slice name)
 {
     FOR_EACH_COMMAND (command)
         if (slice_equals_nocase(name, command->name))
             return command;
-    return NULL;
+    return nullptr;
 }
 
 static bool is_subcommand(const struct command *command)
 {
-    return strchr(command->name, '|') != NULL;
+    return strchr(command->name, '|') != nullptr;
 }
 
 const struct command *command_parent(const struct command *command)
 {
     if (!is_subcommand(command))
-        return NULL;
+        return nullptr;
     while (is_subcommand(command))
         command--;
     return command;

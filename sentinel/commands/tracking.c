@@ -68,7 +68,7 @@ static const char *read_options(const struct call *call, struct request *request
             return "syntax error";
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *turn_on(struct client *client, const struct request *request)
@@ -91,7 +91,7 @@ static const char *turn_on(struct client *client, const struct request *request)
     client->tracking = mode;
     client->tracking_redirect = request->redirect;
     buffer_add_slice(&client->tracking_prefixes, buffer_slice(request->prefixes));
-    return NULL;
+    return nullptr;
 }
 
 static void reply(struct call *call, const char *complaint)
@@ -119,7 +119,7 @@ void run_client_caching(struct call *call)
 {
     unsigned *mode = &call->client->tracking;
     bool yes = call_has(call, 2, "yes");
-    const char *complaint = NULL;
+    const char *complaint = nullptr;
     if (!*mode)
         complaint = "CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode "
                     "enabled";

@@ -37,7 +37,7 @@ static bool define_user(struct loading *loading, size_t first, struct error *err
     assert(loading->words.items && loading->words.count > first);
     const struct slice *words = loading->words.items + first;
     bool is_default = slice_equals(words[0], "default");
-    if (is_default ? loading->has_default : acl_find(loading->acl, words[0]) != NULL)
+    if (is_default ? loading->has_default : acl_find(loading->acl, words[0]) != nullptr)
         return error_set(error, "user \"%.*s\" is defined twice", QUOTED(words[0]));
     loading->has_default |= is_default;
     return acl_set_user(loading->acl, words[0], words + 1, loading->words.count - first - 1, true, error);
@@ -104,7 +104,7 @@ static bool read_acl_file(const struct config *config, struct buffer *text, stru
 
 static bool load_users(struct acl *acl, const struct config *config, struct error *error)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     bool ok = read_acl_file(config, &text, error) && build_users(acl, config, buffer_slice(&text), error);
     buffer_free(&text);
     return ok;
@@ -165,7 +165,7 @@ bool users_replace(struct server *server, struct slice text, struct error *error
     }
     acl_free(&server->acl);
     server->acl = fresh;
-    users_enforce(server, NULL);
+    users_enforce(server, nullptr);
     return true;
 }
 
@@ -174,7 +174,7 @@ bool server_reload(struct server *server, struct error *error)
     const struct config *config = server->parts.config;
     const char *old = server->required_password, *new = config->requirepass.value;
     if (config->acl_file) {
-        struct buffer text = {0};
+        struct buffer text = {};
         bool ok = read_acl_file(config, &text, error) && users_replace(server, buffer_slice(&text), error);
         buffer_free(&text);
         if (!ok)
@@ -191,7 +191,7 @@ bool server_reload(struct server *server, struct error *error)
 void users_export(const struct server *server, struct buffer *out)
 {
     struct acl plain;
-    struct buffer implied = {0};
+    struct buffer implied = {};
     begin_users(&plain, server->parts.config);
     user_describe(plain.default_user, &implied);
     FOR_EACH (user, server->acl.users) {
@@ -226,14 +226,14 @@ enum access server_check_access(struct server *server, struct slice user, struct
     const struct user *found = acl_authenticate(&server->acl, name, password.data ? password : slice_of(""));
     if (!found) {
         if (password.data)
-            denials_note(server, NULL, DENIED_LOGIN, name, slice_of("AUTH"));
+            denials_note(server, nullptr, DENIED_LOGIN, name, slice_of("AUTH"));
         return ACCESS_BAD_CREDENTIALS;
     }
     struct slice word = slice_of(command), channel;
     const struct command *entry = command_named(word);
     if (entry && user_check(found, entry, &word, 1, &channel) == DENIED_NOTHING)
         return ACCESS_GRANTED;
-    denials_note(server, NULL, DENIED_COMMAND, name, word);
+    denials_note(server, nullptr, DENIED_COMMAND, name, word);
     return ACCESS_FORBIDDEN;
 }
 

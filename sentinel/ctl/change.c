@@ -35,7 +35,7 @@ static void send_to_all(const char *const *words)
     collect();
 }
 
-#define SEND_TO_ALL(...) send_to_all((const char *const[]){__VA_ARGS__, NULL})
+#define SEND_TO_ALL(...) send_to_all((const char *const[]){__VA_ARGS__, nullptr})
 
 /* Takes over the text, which says what is now so. */
 static enum status finish(char *done)
@@ -117,7 +117,8 @@ static void ask_for_primaries(void)
         json_t *reply = keep(remote_take(remote));
         const char *host = json_string_value(json_array_get(reply, 0)),
                    *port = json_string_value(json_array_get(reply, 1));
-        remote->report = host && port ? keep(json_text(address_format(host, (int)strtol(port, NULL, 10)).text)) : NULL;
+        remote->report =
+            host && port ? keep(json_text(address_format(host, (int)strtol(port, nullptr, 10)).text)) : nullptr;
     }
     remote_insist(remotes);
 }
@@ -128,7 +129,7 @@ enum status run_add(void)
     if (!parse_address(options.words[1], &primary))
         fail(STATUS_USAGE, "the primary must be host:port, found \"%s\"", options.words[1]);
     check_pairs(2);
-    fleet_find(NULL);
+    fleet_find(nullptr);
     ask_for_primaries();
     struct address_text wanted = address_format(primary.host, primary.port);
     FOR_EACH_REMOTE (remote)
@@ -155,11 +156,11 @@ enum status run_add(void)
 
 enum status run_remove(void)
 {
-    fleet_find(NULL);
+    fleet_find(nullptr);
     ask_for_primaries();
     bool exists = false;
     FOR_EACH_REMOTE (remote)
-        exists |= remote->report != NULL;
+        exists |= remote->report != nullptr;
     if (!exists)
         fail(STATUS_UNKNOWN, "no member that answers has a group named \"%s\". picketctl status lists the groups",
              group_name());
@@ -174,7 +175,7 @@ enum status run_remove(void)
 /* Looks through every member's lists, since after a partial run the first supervisor no longer knows it. */
 static const json_t *find_subject(const char *list, const char *wanted)
 {
-    const json_t *found = NULL;
+    const json_t *found = nullptr;
     FOR_EACH_REMOTE (remote)
         FOR_EACH_JSON (entry, json_object_get(json_array_get(json_object_get(remote->report, "groups"), 0), list)) {
             const char *id = text_at(entry, "id");
@@ -237,7 +238,7 @@ enum status run_forget(void)
         subject = (json_t *)subject_to_forget(options.words[i]);
         json_object_set(subjects, text_at(subject, json_object_get(subject, "id") ? "id" : "address"), subject);
     }
-    struct buffer done = {0};
+    struct buffer done = {};
     const char *key;
     json_object_foreach (subjects, key, subject) {
         forget(subject);

@@ -38,7 +38,7 @@ static int64_t end_of(const json_t *range, size_t index)
 
 struct phrase slots_phrase(const json_t *shard)
 {
-    struct buffer ranges = {0};
+    struct buffer ranges = {};
     FOR_EACH_JSON (range, json_object_get(shard, "slots")) {
         if (index_range == RANGES_SHOWN) {
             buffer_add_text(&ranges, " and more");
@@ -59,7 +59,7 @@ struct phrase slots_phrase(const json_t *shard)
 static struct slice hashed_part(const char *key)
 {
     const char *open = strchr(key, '{');
-    const char *close = open ? strchr(open, '}') : NULL;
+    const char *close = open ? strchr(open, '}') : nullptr;
     return close && close > open + 1 ? (struct slice){open + 1, (size_t)(close - open - 1)} : slice_of(key);
 }
 
@@ -81,14 +81,14 @@ static const json_t *find_owner(const json_t *shards, int slot)
         FOR_EACH_JSON (range, json_object_get(shard, "slots"))
             if (slot >= end_of(range, 0) && slot <= end_of(range, 1))
                 return shard;
-    return NULL;
+    return nullptr;
 }
 
 enum status run_locate(void)
 {
     const char *name = options.words[0];
     fleet_first();
-    fleet_report("summary", NULL, name, 0);
+    fleet_report("summary", nullptr, name, 0);
     if (json_array_size(json_object_get(remotes->report, "clusters")) == 0)
         fail(STATUS_UNKNOWN, "%s is not a cluster", name);
     int slot = slot_of(options.words[1]);

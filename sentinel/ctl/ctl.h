@@ -66,13 +66,13 @@ const char *flag_name(unsigned flags);
 bool parse_address(const char *text, struct address *address);
 
 /* Prints one line on standard error, and with --json an object on standard output. */
-__attribute__((format(printf, 2, 3), noreturn)) void fail(enum status status, const char *format, ...);
+[[gnu::format(printf, 2, 3), noreturn]] void fail(enum status status, const char *format, ...);
 
 /* Returns the value, which then stays until the exit. Takes over the reference. */
 json_t *keep(json_t *value);
 
 /* Asks on a terminal, unless --yes was given, and exits unless the answer is yes. */
-__attribute__((format(printf, 1, 2))) void confirm(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void confirm(const char *format, ...);
 
 typedef enum status verb_run(void);
 verb_run run_status, run_explain, run_history, run_watch, run_switchover, run_failback, run_hold, run_release, run_add,

@@ -40,7 +40,7 @@ static void find(const char *severity, const char *check, const json_t *group, c
 
 static const char *word_of(const char *text)
 {
-    struct buffer word = {0};
+    struct buffer word = {};
     words_quote(&word, slice_of(text));
     json_t *kept = keep(json_text(buffer_text(&word)));
     buffer_free(&word);
@@ -52,10 +52,11 @@ static size_t members_of(const json_t *group, struct remote *members[MAX_NAMED_M
 {
     size_t count = 1;
     members[0] = remotes;
-    FOR_EACH_JSON (id, json_object_get(group, "member_ids"))
-        if (count <= MAX_NAMED_MEMBERS && json_is_string(id) &&
-            (members[count] = remote_with_id(json_string_value(id))))
-            count++;
+    FOR_EACH_JSON (id, json_object_get(group, "member_ids")) {
+        struct remote *member = json_is_string(id) ? remote_with_id(json_string_value(id)) : nullptr;
+        if (member && count <= MAX_NAMED_MEMBERS)
+            members[count++] = member;
+    }
     return count;
 }
 
@@ -80,9 +81,9 @@ static void compare_setting(const json_t *group, struct remote **members, size_t
 {
     const char *commonest = setting_on(members[0], group, name);
     if (!commonest ||
-        count_setting(group, members, count, name, commonest) == count_setting(group, members, count, name, NULL))
+        count_setting(group, members, count, name, commonest) == count_setting(group, members, count, name, nullptr))
         return;
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_format(&text, "The members differ on %s", name);
     for (size_t i = 0; i < count; i++) {
         const char *value = setting_on(members[i], group, name);
@@ -148,12 +149,12 @@ static void examine_fleet(void)
         FOR_EACH_JSON (finding, json_object_get(remote->report, "findings"))
             add_finding(finding, remote->name.text);
         if (remote->stock)
-            find("note", "stock", NULL, remote->name.text,
+            find("note", "stock", nullptr, remote->name.text,
                  memory_format(
                      "A stock Sentinel votes. It knows no holds, and it loses writes in a failover that it leads."),
                  memory_format("Replace it with a Picket."));
         else if (remote->trouble && remote->trouble != STATUS_UNKNOWN)
-            find("warning", "member", NULL, remote->name.text,
+            find("warning", "member", nullptr, remote->name.text,
                  memory_format("A member could not be examined: %s", remote->error.message),
                  memory_format("Start it, or if it is gone for good: picketctl forget <group> %s", remote->name.text));
     }
@@ -179,7 +180,7 @@ static void add_place(struct buffer *places, size_t *count, const char *first, c
 static void print_alike(const json_t *alike, const char *label, enum style style)
 {
     const json_t *first = json_array_get(alike, 0);
-    struct buffer places = {0};
+    struct buffer places = {};
     size_t count = 0;
     bool one_fix = true;
     FOR_EACH_JSON (finding, alike) {

@@ -86,7 +86,7 @@ static void explain_future(const json_t *group)
 
 static void explain_group(json_t *group, const json_t *incidents)
 {
-    json_t *last = NULL;
+    json_t *last = nullptr;
     FOR_EACH_JSON (incident, incidents)
         if (text_is(incident, "result", "switched") && text_is(incident, "group", text_at(group, "name")) &&
             (!last || number_at(incident, "epoch") > number_at(last, "epoch")))

@@ -19,7 +19,7 @@ struct remote *remote_with_id(const char *id)
     FOR_EACH_REMOTE (remote)
         if (id[0] && text_is(remote->supervisor, "id", id))
             return remote;
-    return NULL;
+    return nullptr;
 }
 
 struct remote *remote_at(const struct address *address)
@@ -27,17 +27,17 @@ struct remote *remote_at(const struct address *address)
     FOR_EACH_REMOTE (remote)
         if (address_equals(&remote->address, address) && (remote != remotes || !options.socket))
             return remote;
-    return NULL;
+    return nullptr;
 }
 
 void fleet_find(const char *group)
 {
     struct remote *first = fleet_first();
-    SEND(first, "SENTINEL", "REPORT", "members", group ? "GROUP" : NULL, group);
+    SEND(first, "SENTINEL", "REPORT", "members", group ? "GROUP" : nullptr, group);
     remotes_wait();
     json_t *report = keep(remote_take_json(first));
     remote_insist(first);
-    FOR_EACH_JSON (member, options.only ? NULL : json_object_get(report, "members")) {
+    FOR_EACH_JSON (member, options.only ? nullptr : json_object_get(report, "members")) {
         struct address address;
         if (remote_with_id(text_at(member, "id")) ||
             !address_set(&address, slice_of(text_at(member, "host")), number_at(member, "port")))
@@ -56,7 +56,7 @@ static void ask_for_page(struct remote *remote, const char *name, const char *gr
     char cursor[INTEGER_SIZE], limit[INTEGER_SIZE];
     text_write_integer(cursor, number_at(remote->report, "next"));
     text_write_integer(limit, most);
-    SEND(remote, "SENTINEL", "REPORT", name, "CURSOR", cursor, "LIMIT", limit, group ? "GROUP" : NULL, group);
+    SEND(remote, "SENTINEL", "REPORT", name, "CURSOR", cursor, "LIMIT", limit, group ? "GROUP" : nullptr, group);
 }
 
 static void add_page(struct remote *remote, json_t *page)
@@ -73,7 +73,7 @@ static bool wants_page(const struct remote *remote, int64_t most)
 void fleet_report(const char *first, const char *others, const char *group, int64_t most)
 {
     FOR_EACH_REMOTE (remote) {
-        remote->report = NULL;
+        remote->report = nullptr;
         remote_forgive(remote, false);
     }
     bool asked = true;
@@ -94,7 +94,7 @@ void fleet_report(const char *first, const char *others, const char *group, int6
     remote_insist(remotes);
     FOR_EACH_REMOTE (remote) {
         if (remote->trouble)
-            remote->report = NULL;
+            remote->report = nullptr;
         json_object_del(remote->report, "next");
     }
 }
@@ -112,14 +112,14 @@ static const char *field_of(const json_t *record, const char *name)
 
 static json_int_t number_of(const json_t *record, const char *name)
 {
-    return strtoll(field_of(record, name), NULL, 10);
+    return strtoll(field_of(record, name), nullptr, 10);
 }
 
 static json_t *summarise_record(const json_t *record)
 {
     return json_pack("{so so sI sb sI sI}", "name", json_text(field_of(record, "name")), "primary",
                      json_text(address_format(field_of(record, "ip"), (int)number_of(record, "port")).text), "epoch",
-                     number_of(record, "config-epoch"), "down", strstr(field_of(record, "flags"), "s_down") != NULL,
+                     number_of(record, "config-epoch"), "down", strstr(field_of(record, "flags"), "s_down") != nullptr,
                      "voters", number_of(record, "num-other-sentinels") + 1, "quorum", number_of(record, "quorum"));
 }
 
@@ -132,7 +132,7 @@ void fleet_summarise_stock(const char *group)
         }
     remotes_wait();
     FOR_EACH_REMOTE (remote) {
-        json_t *reply = remote->stock ? remote_take(remote) : NULL;
+        json_t *reply = remote->stock ? remote_take(remote) : nullptr;
         if (!reply)
             continue;
         json_t *groups = json_array(), *records = keep(group ? json_pack("[o]", reply) : reply);
@@ -200,10 +200,11 @@ void fleet_print_json(json_t *result)
 {
     json_t *members = json_array();
     FOR_EACH_REMOTE (remote)
-        json_array_append_new(members, json_pack("{so sO? sO? sb so?}", "address", json_text(remote->name.text), "id",
-                                                 json_object_get(remote->supervisor, "id"), "zone",
-                                                 json_object_get(remote->supervisor, "zone"), "stock", remote->stock,
-                                                 "error", json_text(remote->trouble ? remote->error.message : NULL)));
+        json_array_append_new(members,
+                              json_pack("{so sO? sO? sb so?}", "address", json_text(remote->name.text), "id",
+                                        json_object_get(remote->supervisor, "id"), "zone",
+                                        json_object_get(remote->supervisor, "zone"), "stock", remote->stock, "error",
+                                        json_text(remote->trouble ? remote->error.message : nullptr)));
     json_t *whole = keep(json_pack("{si}", "version", 1));
     json_object_update(whole, result);
     json_object_set_new(whole, "members", members);

@@ -79,7 +79,7 @@ static void absorb(json_t *known, const json_t *other)
 
 static void merge(json_t *of_group, json_t *incident)
 {
-    json_t *nearest = NULL;
+    json_t *nearest = nullptr;
     int64_t least_ms = INT64_MAX;
     FOR_EACH_JSON (known, of_group) {
         int64_t apart_ms = distance_ms(known, incident);
@@ -158,7 +158,7 @@ static void print_leader(const json_t *incident, const char *indent)
 {
     const struct remote *leader = remote_with_id(text_at(incident, "leader"));
     const json_t *took = json_object_get(json_object_get(incident, "timings"), "announced_ms");
-    struct buffer text = {0};
+    struct buffer text = {};
     if (number_at(incident, "votes_needed"))
         buffer_format(&text, "%.*s led it, with %" PRId64 " vote%s of the %" PRId64 " needed, in epoch %" PRId64 ".",
                       leader ? HOST_SIZE : 8, leader ? leader->name.text : text_at(incident, "leader"),

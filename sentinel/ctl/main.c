@@ -29,8 +29,8 @@ static const struct verb verbs[] = {
      "With several groups, a terminal gets a line for each of the worst 15.\n"
      "Exits with 1 unless every group is ok and the members agree.",
      "status main"},
-    {"explain", run_explain, 1, 1, 0, "<group>", "Say why the last failover happened, and what would happen now.", NULL,
-     "explain main"},
+    {"explain", run_explain, 1, 1, 0, "<group>", "Say why the last failover happened, and what would happen now.",
+     nullptr, "explain main"},
     {"history", run_history, 0, 1, FLAG_LIMIT, "[<group>] [--limit <count>]",
      "Show past incidents as timelines, from every member's record.",
      "  --limit <count>  How many of the newest to show; 10 by default", "history main --limit 3"},
@@ -55,7 +55,7 @@ static const struct verb verbs[] = {
      "and replaces any earlier one. A switchover still works, and a primary that\n"
      "restarts empty is still replaced.",
      "hold main --for 10m"},
-    {"release", run_release, 1, 1, 0, "<group>", "End a hold.", NULL, "release main"},
+    {"release", run_release, 1, 1, 0, "<group>", "End a hold.", nullptr, "release main"},
     {"add", run_add, 2, MAX_WORDS, FLAG_QUORUM | FLAG_MEMBER | FLAG_STDIN, "<group> <host:port> [<setting> <value>]...",
      "Have every member supervise a group.",
      "  --quorum <count>      By default, a majority of the members\n"
@@ -123,7 +123,7 @@ static void print_help(const struct verb *verb)
 
 void fail(enum status status, const char *format, ...)
 {
-    struct buffer message = {0};
+    struct buffer message = {};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&message, format, arguments);
@@ -148,7 +148,7 @@ void confirm(const char *format, ...)
 {
     if (options.yes || !isatty(STDIN_FILENO))
         return;
-    struct buffer question = {0};
+    struct buffer question = {};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&question, format, arguments);
@@ -169,7 +169,7 @@ static const struct verb *find_verb(const char *name)
             return verb;
     if (name)
         fail(STATUS_USAGE, "unknown command \"%s\". See picketctl --help", name);
-    return NULL;
+    return nullptr;
 }
 
 int main(int argc, char **argv)

@@ -56,7 +56,7 @@ static json_t *order(json_t *move, const char *to, bool dry_run)
         words[count++] = "AVOID";
         words[count++] = options.from;
     }
-    words[count] = dry_run ? "DRYRUN" : options.flags & FLAG_FORCE ? "FORCE" : NULL;
+    words[count] = dry_run ? "DRYRUN" : options.flags & FLAG_FORCE ? "FORCE" : nullptr;
     remote_send(remotes, words);
     remotes_wait();
     json_t *report = keep(remote_take_json(remotes));
@@ -95,7 +95,7 @@ static json_t *plan_move(const json_t *group, const char *to)
                 ". If the others are really gone, --force goes without them",
                 number_at(plan, "voters_at_hand"), number_at(plan, "votes_needed"));
     bool may_go = true_at(plan, "possible") || options.flags & FLAG_FORCE;
-    conclude(move, may_go ? "planned" : "refused", may_go ? NULL : reason.text);
+    conclude(move, may_go ? "planned" : "refused", may_go ? nullptr : reason.text);
     return move;
 }
 
@@ -111,7 +111,7 @@ static void print_plan(const json_t *move)
         say_after(BAD, "  May lose writes: ", "the primary is not answering, so this is a failover.");
     else if (!moves_all())
         say_after(PLAIN, "  ", "Writes pause until the replica has them all, so none is lost.");
-    FOR_EACH_JSON (node, moves_all() || !(options.flags & FLAG_DRY_RUN) ? NULL : json_object_get(plan, "nodes"))
+    FOR_EACH_JSON (node, moves_all() || !(options.flags & FLAG_DRY_RUN) ? nullptr : json_object_get(plan, "nodes"))
         if (json_object_get(node, "verdict"))
             say_after(PLAIN, "  - ", "%s: %s.", place_phrase(node, "address", "zone").text, text_at(node, "reason"));
 }
@@ -128,7 +128,7 @@ static const json_t *incident_since(const json_t *incidents, int64_t ordered_ms)
             if (number_at(step, "unix_ms") >= ordered_ms &&
                 (is_abort(step) || text_is(step, "event", "+try-failover") || text_is(step, "event", "+switch-master")))
                 return json_array_get(incidents, i);
-    return NULL;
+    return nullptr;
 }
 
 /* Shows the steps that are new, and returns whether the last has come. */
@@ -145,7 +145,7 @@ static bool read_steps(json_t *move, const json_t *incident, int64_t ordered_ms,
         if (is_abort(step))
             conclude(move, "failed", text_at(step, "text"));
         else if (text_is(step, "event", "+switch-master"))
-            conclude(move, "switched", NULL);
+            conclude(move, "switched", nullptr);
         over = is_abort(step) || text_is(step, "event", "+failover-end") ||
                (text_is(step, "event", "+switch-master") && !true_at(incident, "led"));
     }
@@ -267,7 +267,7 @@ static json_t *groups_to_move(void)
         fail(STATUS_USAGE, "%s takes either a group or --all. See picketctl %s --help", options.command,
              options.command);
     fleet_first();
-    fleet_report("status", NULL, options.words[0], 0);
+    fleet_report("status", nullptr, options.words[0], 0);
     return json_object_get(remotes->report, "groups");
 }
 

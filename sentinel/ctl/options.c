@@ -33,36 +33,36 @@ enum long_option {
 };
 
 static const struct option long_options[] = {
-    {"user", required_argument, NULL, USER},
-    {"pass", required_argument, NULL, 'a'},
-    {"askpass", no_argument, NULL, ASKPASS},
-    {"tls", no_argument, NULL, TLS},
-    {"sni", required_argument, NULL, SNI},
-    {"cacert", required_argument, NULL, CACERT},
-    {"cacertdir", required_argument, NULL, CACERTDIR},
-    {"insecure", no_argument, NULL, INSECURE},
-    {"cert", required_argument, NULL, CERT},
-    {"key", required_argument, NULL, KEY},
-    {"tls-ciphers", required_argument, NULL, CIPHERS},
-    {"tls-ciphersuites", required_argument, NULL, CIPHERSUITES},
-    {"no-auth-warning", no_argument, NULL, NO_AUTH_WARNING},
-    {"json", no_argument, NULL, JSON},
-    {"yes", no_argument, NULL, 'y'},
-    {"only", no_argument, NULL, ONLY},
-    {"help", no_argument, NULL, HELP},
-    {"version", no_argument, NULL, VERSION},
-    {"to", required_argument, NULL, COMMAND_FLAG | FLAG_TO},
-    {"from", required_argument, NULL, COMMAND_FLAG | FLAG_FROM},
-    {"all", no_argument, NULL, COMMAND_FLAG | FLAG_ALL},
-    {"dry-run", no_argument, NULL, COMMAND_FLAG | FLAG_DRY_RUN},
-    {"force", no_argument, NULL, COMMAND_FLAG | FLAG_FORCE},
-    {"for", required_argument, NULL, COMMAND_FLAG | FLAG_FOR},
-    {"quorum", required_argument, NULL, COMMAND_FLAG | FLAG_QUORUM},
-    {"member", required_argument, NULL, COMMAND_FLAG | FLAG_MEMBER},
-    {"limit", required_argument, NULL, COMMAND_FLAG | FLAG_LIMIT},
-    {"output", required_argument, NULL, COMMAND_FLAG | FLAG_OUTPUT},
-    {"stdin", no_argument, NULL, COMMAND_FLAG | FLAG_STDIN},
-    {0},
+    {"user", required_argument, nullptr, USER},
+    {"pass", required_argument, nullptr, 'a'},
+    {"askpass", no_argument, nullptr, ASKPASS},
+    {"tls", no_argument, nullptr, TLS},
+    {"sni", required_argument, nullptr, SNI},
+    {"cacert", required_argument, nullptr, CACERT},
+    {"cacertdir", required_argument, nullptr, CACERTDIR},
+    {"insecure", no_argument, nullptr, INSECURE},
+    {"cert", required_argument, nullptr, CERT},
+    {"key", required_argument, nullptr, KEY},
+    {"tls-ciphers", required_argument, nullptr, CIPHERS},
+    {"tls-ciphersuites", required_argument, nullptr, CIPHERSUITES},
+    {"no-auth-warning", no_argument, nullptr, NO_AUTH_WARNING},
+    {"json", no_argument, nullptr, JSON},
+    {"yes", no_argument, nullptr, 'y'},
+    {"only", no_argument, nullptr, ONLY},
+    {"help", no_argument, nullptr, HELP},
+    {"version", no_argument, nullptr, VERSION},
+    {"to", required_argument, nullptr, COMMAND_FLAG | FLAG_TO},
+    {"from", required_argument, nullptr, COMMAND_FLAG | FLAG_FROM},
+    {"all", no_argument, nullptr, COMMAND_FLAG | FLAG_ALL},
+    {"dry-run", no_argument, nullptr, COMMAND_FLAG | FLAG_DRY_RUN},
+    {"force", no_argument, nullptr, COMMAND_FLAG | FLAG_FORCE},
+    {"for", required_argument, nullptr, COMMAND_FLAG | FLAG_FOR},
+    {"quorum", required_argument, nullptr, COMMAND_FLAG | FLAG_QUORUM},
+    {"member", required_argument, nullptr, COMMAND_FLAG | FLAG_MEMBER},
+    {"limit", required_argument, nullptr, COMMAND_FLAG | FLAG_LIMIT},
+    {"output", required_argument, nullptr, COMMAND_FLAG | FLAG_OUTPUT},
+    {"stdin", no_argument, nullptr, COMMAND_FLAG | FLAG_STDIN},
+    {},
 };
 
 struct options options = {.address = {"127.0.0.1", 26379}, .timeout_ms = 3000, .limit = 10};
@@ -100,7 +100,7 @@ static char *decode_percents(struct slice text)
     char *decoded = own(text), *out = decoded;
     for (const char *at = decoded; *at; at++) {
         bool escape = at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        *out++ = escape ? (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        *out++ = escape ? (char)strtol((char[]){at[1], at[2], '\0'}, nullptr, 16) : *at;
         at += escape ? 2 : 0;
     }
     *out = '\0';
@@ -161,6 +161,20 @@ static int64_t parse_duration(const char *text)
     return total_ms;
 }
 
+static void read_hold(const char *value)
+{
+    options.hold_ms = parse_duration(value);
+    if (!options.hold_ms)
+        fail(STATUS_USAGE, "--for takes a duration such as 90s, 10m or 1h30m, found \"%s\"", value);
+}
+
+static void read_member(const char *value)
+{
+    if (options.member_count == MAX_NAMED_MEMBERS || !parse_address(value, &options.members[options.member_count]))
+        fail(STATUS_USAGE, "--member takes host:port, up to %d times, found \"%s\"", MAX_NAMED_MEMBERS, value);
+    options.member_count++;
+}
+
 static void read_command_flag(unsigned flag, const char *value)
 {
     options.flags |= flag;
@@ -178,11 +192,10 @@ static void read_command_flag(unsigned flag, const char *value)
         options.quorum = read_count("--quorum", value, INT32_MAX);
     else if (flag == FLAG_LIMIT)
         options.limit = read_count("--limit", value, 100000);
-    else if (flag == FLAG_FOR && !(options.hold_ms = parse_duration(value)))
-        fail(STATUS_USAGE, "--for takes a duration such as 90s, 10m or 1h30m, found \"%s\"", value);
-    else if (flag == FLAG_MEMBER && (options.member_count == MAX_NAMED_MEMBERS ||
-                                     !parse_address(value, &options.members[options.member_count++])))
-        fail(STATUS_USAGE, "--member takes host:port, up to %d times, found \"%s\"", MAX_NAMED_MEMBERS, value);
+    else if (flag == FLAG_FOR)
+        read_hold(value);
+    else if (flag == FLAG_MEMBER)
+        read_member(value);
 }
 
 static void read_timeout(const char *text)
@@ -233,7 +246,7 @@ static void read_option(int option, char *value)
         read_timeout(value);
         break;
     case 'x':
-        read_command_flag(FLAG_STDIN, NULL);
+        read_command_flag(FLAG_STDIN, nullptr);
         break;
     case 'o':
         read_command_flag(FLAG_OUTPUT, value);
@@ -280,7 +293,7 @@ void options_read(int argc, char **argv)
     for (int i = 1; i < argc; i++)
         options.json |= strcmp(argv[i], "--json") == 0; /* so that a mistake before it is told in JSON too */
     options.words = memory_new(((size_t)argc + 2) * sizeof *options.words);
-    for (int option; (option = getopt_long(argc, argv, "-:h:p:s:a:u:t:o:xy", long_options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "-:h:p:s:a:u:t:o:xy", long_options, nullptr)) != -1;) {
         const char *word = argv[optind - 1];
         if (option == ':' && optopt == 'h')
             options.help = true;

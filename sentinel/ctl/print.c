@@ -40,7 +40,7 @@ static int measure(const char *text, size_t *length)
     if ((unsigned char)*text < 0x80)
         return *text >= ' ' && *text != 0x7f ? 1 : -1;
     wchar_t character;
-    size_t taken = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){0});
+    size_t taken = mbrtowc(&character, text, strnlen(text, 4), &(mbstate_t){});
     int width = taken <= 4 ? wcwidth(character) : -1;
     *length = width < 0 ? 1 : taken;
     return width;
@@ -55,9 +55,9 @@ static size_t width_of(struct slice text)
 }
 
 /* The caller frees it. */
-__attribute__((format(printf, 1, 0))) static char *printable(const char *format, va_list arguments)
+[[gnu::format(printf, 1, 0)]] static char *printable(const char *format, va_list arguments)
 {
-    struct buffer raw = {0}, clean = {0};
+    struct buffer raw = {}, clean = {};
     buffer_format_list(&raw, format, arguments);
     size_t length;
     for (const char *at = buffer_text(&raw); *at; at += length)
@@ -75,7 +75,7 @@ __attribute__((format(printf, 1, 0))) static char *printable(const char *format,
     char *text = printable(format, arguments); \
     va_end(arguments)
 
-__attribute__((format(printf, 1, 2))) static char *printable_of(const char *format, ...)
+[[gnu::format(printf, 1, 2)]] static char *printable_of(const char *format, ...)
 {
     PRINTABLE(text, format);
     return text;
@@ -175,7 +175,7 @@ void print_json(const json_t *value)
 
 struct table table_with(const char *headings)
 {
-    struct table table = {0};
+    struct table table = {};
     for (struct slice rest = slice_of(headings); rest.length > 0; table.columns++) {
         struct slice heading = slice_cut(&rest, ' ');
         cell(&table, BOLD, "%.*s", (int)heading.length, heading.data);
@@ -197,7 +197,7 @@ void text_cell(struct table *table, const char *text)
 void table_print(struct table *table)
 {
     struct cell *cells = (struct cell *)table->cells.data;
-    size_t count = table->cells.length / sizeof *cells, widths[MAX_COLUMNS] = {0}, column = 0;
+    size_t count = table->cells.length / sizeof *cells, widths[MAX_COLUMNS] = {}, column = 0;
     for (size_t i = 0; i < count; i++) {
         size_t width = width_of(slice_of(cells[i].text)), *widest = &widths[i % table->columns];
         *widest = width > *widest ? width : *widest;

@@ -17,14 +17,14 @@ enum style {
 bool on_terminal(void);
 
 /* A paragraph. */
-__attribute__((format(printf, 1, 2))) void say(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void say(const char *format, ...);
 
 /* The same after a label, under whose end further lines start. */
-__attribute__((format(printf, 3, 4))) void say_after(enum style style, const char *label, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void say_after(enum style style, const char *label, const char *format, ...);
 void blank_line(void);
 
 /* One line on standard error. */
-__attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void warn(const char *format, ...);
 void prompt(const char *question);
 
 /* Indented on a terminal, and otherwise one line. */
@@ -39,7 +39,7 @@ struct table {
 
 /* The headings are separated by blanks. */
 struct table table_with(const char *headings);
-__attribute__((format(printf, 3, 4))) void cell(struct table *table, enum style style, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void cell(struct table *table, enum style style, const char *format, ...);
 
 /* "-" for empty text. */
 void text_cell(struct table *table, const char *text);

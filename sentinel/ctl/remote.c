@@ -32,7 +32,8 @@ static void start_network(void)
     network = network_new(loop);
     resolver = resolver_new(loop);
     struct error error;
-    if (options.tls && !(tls = tls_new_client(&options.certificates, !options.insecure, &error)))
+    tls = options.tls ? tls_new_client(&options.certificates, !options.insecure, &error) : nullptr;
+    if (options.tls && !tls)
         fail(STATUS_USAGE, "%s", error.message);
 }
 
@@ -62,9 +63,9 @@ static void hang_up(struct remote *remote)
     connection_close(remote->connection);
     resolver_cancel(remote->lookup);
     buffer_free(&remote->unsent);
-    remote->connection = NULL;
-    remote->lookup = NULL;
-    remote->progress = (struct resp_progress){0};
+    remote->connection = nullptr;
+    remote->lookup = nullptr;
+    remote->progress = (struct resp_progress){};
     remote->pending = 0;
     remote->lost = true;
     remote->subscribed = remote->has_answered = false;
@@ -193,7 +194,7 @@ static const char another_one[] = "Start it, or give another supervisor with -h 
 static void on_ended(void *owner, enum connection_end end, const char *reason)
 {
     struct remote *remote = owner;
-    remote->connection = NULL;
+    remote->connection = nullptr;
     lose(remote, reason, end == CONNECTION_RESET || end == CONNECTION_REJECTED ? tls_remedy() : another_one);
 }
 
@@ -202,7 +203,7 @@ static const struct connection_handler handler = {.received = on_received, .ende
 static void on_resolved(void *owner, const char *ip, const char *reason)
 {
     struct remote *remote = owner;
-    remote->lookup = NULL;
+    remote->lookup = nullptr;
     if (!ip) {
         lose(remote, reason, "Check the name after -h");
         return;
@@ -221,10 +222,12 @@ static void open_socket(struct remote *remote)
 {
     struct sockaddr_un place = {.sun_family = AF_UNIX};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        fail(STATUS_UNREACHABLE, "cannot make a socket: %s", strerror(errno));
     errno = ENAMETOOLONG;
     if (slice_copy(slice_of(options.socket), place.sun_path, sizeof place.sun_path) &&
         connect(fd, (struct sockaddr *)&place, sizeof place) == 0) {
-        remote->connection = connection_accept(network, fd, NULL, &handler, remote);
+        remote->connection = connection_accept(network, fd, nullptr, &handler, remote);
         return;
     }
     lose(remote, strerror(errno), "Check the path after -s");
@@ -246,7 +249,7 @@ static void connect_remote(struct remote *remote)
     const char *password = options.password ? options.password : "";
     remote->logging_in = !remote->lost && (has_user || password[0]);
     if (remote->logging_in)
-        RESP_ADD_COMMAND(output_of(remote), "AUTH", has_user ? options.user : password, has_user ? password : NULL);
+        RESP_ADD_COMMAND(output_of(remote), "AUTH", has_user ? options.user : password, has_user ? password : nullptr);
 }
 
 void remote_send(struct remote *remote, const char *const *words)
@@ -296,15 +299,15 @@ json_t *remote_take(struct remote *remote)
     if (!remote->trouble)
         explain_refusal(remote, text_at(reply, "error"));
     json_decref(reply);
-    return NULL;
+    return nullptr;
 }
 
 json_t *remote_take_json(struct remote *remote)
 {
     json_t *reply = remote_take(remote);
     if (!reply)
-        return NULL;
-    json_t *report = json_loadb(json_string_value(reply), json_string_length(reply), 0, NULL);
+        return nullptr;
+    json_t *report = json_loadb(json_string_value(reply), json_string_length(reply), 0, nullptr);
     json_decref(reply);
     if (number_at(report, "version") == 1) {
         json_object_update(remote->supervisor, json_object_get(report, "supervisor"));
@@ -314,7 +317,7 @@ json_t *remote_take_json(struct remote *remote)
     remote->trouble = STATUS_TROUBLE;
     error_set(&remote->error, "%s reports in a format that this picketctl does not know. Use the one of its release",
               remote->name.text);
-    return NULL;
+    return nullptr;
 }
 
 void remote_forgive(struct remote *remote, bool redial)

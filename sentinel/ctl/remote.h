@@ -42,7 +42,7 @@ void remote_drop(struct remote *remote);
 
 /* The words end at the first null. Nothing is sent to a remote whose connection was lost. */
 void remote_send(struct remote *remote, const char *const *words);
-#define SEND(remote, ...) remote_send(remote, (const char *const[]){__VA_ARGS__, NULL})
+#define SEND(remote, ...) remote_send(remote, (const char *const[]){__VA_ARGS__, nullptr})
 
 /* Until every request is answered or given up. */
 void remotes_wait(void);

@@ -16,7 +16,7 @@ enum {
 /* Sets each remote's report, and returns all their files. */
 static json_t *list_files(void)
 {
-    fleet_find(NULL);
+    fleet_find(nullptr);
     FOR_EACH_REMOTE (remote)
         SEND(remote, "SENTINEL", "SALVAGE", "LIST");
     remotes_wait();
@@ -89,7 +89,7 @@ static bool read_more(struct download *download, struct buffer *out)
 /* In redis-cli's quoting, which keeps every byte. */
 static void print_command(struct slice command, bool is_first)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
     json_t *words = json_array();
     for (struct resp_value value; resp_next(&command, &value);) {
         if (value.type != RESP_BULK)
@@ -117,8 +117,8 @@ static enum status show(const char *name)
              "that is a snapshot. Get it with picketctl salvage fetch, and load it into a spare server");
     if (options.json)
         puts("{\"version\":1,\"report\":\"writes\",\"commands\":[");
-    struct buffer bytes = {0};
-    struct resp_progress progress = {0};
+    struct buffer bytes = {};
+    struct resp_progress progress = {};
     enum resp_status status = RESP_INCOMPLETE;
     for (size_t count = 0; status != RESP_INVALID && !ferror(stdout) && read_more(&download, &bytes);) {
         struct slice rest = buffer_slice(&bytes), command;
@@ -150,7 +150,7 @@ static enum status fetch(const char *name)
     int fd = to_output ? STDOUT_FILENO : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         fail(STATUS_TROUBLE, "cannot create %s: %s. Give another path with -o", path, strerror(errno));
-    struct buffer chunk = {0};
+    struct buffer chunk = {};
     struct error error;
     bool written = true;
     for (; written && read_more(&download, &chunk); chunk.length = 0)

@@ -33,7 +33,7 @@ const json_t *node_at(const json_t *group, const char *address)
     FOR_EACH_JSON (node, json_object_get(group, "nodes"))
         if (text_is(node, "address", address))
             return node;
-    return NULL;
+    return nullptr;
 }
 
 const json_t *note_disagreements(json_t *group)
@@ -76,7 +76,7 @@ static void print_nodes(const json_t *group)
 static void add_member(struct table *table, const char *address, const char *id, const char *seen)
 {
     const struct remote *remote = remote_with_id(id);
-    const json_t *self = remote ? remote->supervisor : NULL;
+    const json_t *self = remote ? remote->supervisor : nullptr;
     const char *state = strcmp(seen, "ok") != 0        ? seen
                         : true_at(self, "cannot_save") ? "cannot-save"
                         : true_at(self, "tilt")        ? "tilt"
@@ -186,7 +186,7 @@ static void print_problems(const json_t *groups)
 static void print_overview(const json_t *groups)
 {
     json_t *sorted = keep(json_array());
-    struct buffer counts = {0};
+    struct buffer counts = {};
     for (size_t i = 0; i < COUNT_OF(healths); i++) {
         size_t before = json_array_size(sorted);
         FOR_EACH_JSON (group, groups)
@@ -208,7 +208,7 @@ static void print_overview(const json_t *groups)
         table_print(&table);
         blank_line();
     }
-    print_members(NULL);
+    print_members(nullptr);
     print_problems(sorted);
 }
 

@@ -59,7 +59,7 @@ static void show(const struct remote *remote, const char *event, const char *pay
     text_format(label.text, sizeof label.text, "%.12s  ", json_string_value(time) + sizeof "2027-01-05");
     bool own = is_about_the_member_itself(event);
     say_after(PLAIN, label.text, "%s %s%s%s", event, payload, own ? " on " : "", own ? remote->name.text : "");
-    struct buffer line = {0};
+    struct buffer line = {};
     json_append(&line, json_pack("{si so so so so}", "version", 1, "time", time, "event", json_text(event), "payload",
                                  json_text(payload), "member", json_text(remote->name.text)));
     if (options.json)

@@ -21,7 +21,7 @@ static void add_queue(struct table *table, const json_t *webhook)
 
 static enum status show_queues(void)
 {
-    fleet_report("webhooks", "webhooks", NULL, 0);
+    fleet_report("webhooks", "webhooks", nullptr, 0);
     json_t *webhooks = keep(json_array());
     bool failing = false;
     FOR_EACH_REMOTE (remote)
@@ -51,7 +51,7 @@ static enum status show_queues(void)
 static enum status send_trials(const char *name)
 {
     /* A member that is not there is found out in the usual time, before the long wait. */
-    fleet_report("webhooks", "webhooks", NULL, 0);
+    fleet_report("webhooks", "webhooks", nullptr, 0);
     FOR_EACH_REMOTE (remote) {
         remote->patience_ms += TRIAL_MS;
         if (!remote->trouble)
@@ -88,6 +88,6 @@ enum status run_webhooks(void)
 {
     if (options.word_count > 0 && (options.word_count != 2 || strcmp(options.words[0], "test") != 0))
         fail(STATUS_USAGE, "usage: picketctl webhooks [test <name>]");
-    fleet_find(NULL);
+    fleet_find(nullptr);
     return options.word_count ? send_trials(options.words[1]) : show_queues();
 }

@@ -25,7 +25,7 @@ struct reading {
 
 static const char *long_list_of(const json_t *page)
 {
-    return json_object_get(page, "incidents") ? "incidents" : json_object_get(page, "groups") ? "groups" : NULL;
+    return json_object_get(page, "incidents") ? "incidents" : json_object_get(page, "groups") ? "groups" : nullptr;
 }
 
 static enum body_state finish(struct reading *reading, struct buffer *out)
@@ -52,8 +52,9 @@ static enum body_state continue_reading(struct body *body, struct buffer *out)
 {
     struct reading *reading = (struct reading *)body;
     struct report_query query = {.cursor = reading->cursor, .limit = MIN(reading->wanted, ITEMS_PER_STEP)};
-    if (reading->group &&
-        !(query.group = supervisor_find_group(reading->sources->supervisor, slice_of(reading->group)))) {
+    if (reading->group)
+        query.group = supervisor_find_group(reading->sources->supervisor, slice_of(reading->group));
+    if (reading->group && !query.group) {
         if (reading->rest)
             return finish(reading, out);
         buffer_add_text(out, "{\"error\":\"The group has just been removed.\"}\n");
@@ -86,7 +87,7 @@ static void free_reading(struct body *body)
 
 static struct web_response refuse_name(void)
 {
-    struct buffer names = {0};
+    struct buffer names = {};
     for (const struct reporter *reporter = reporters; reporter->name; reporter++)
         buffer_format(&names, " %s", reporter->name);
     struct web_response response = site_refuse(404, "No such report. There are:%s.", buffer_text(&names));
@@ -107,7 +108,7 @@ struct web_response api_respond(struct site *site, const struct web_request *req
                             .wanted = INT64_MAX};
     if (!model.reporter)
         return refuse_name();
-    const char *group = NULL;
+    const char *group = nullptr;
     for (size_t i = 0; i < request->argument_count; i++) {
         const struct query_argument *argument = &request->arguments[i];
         if (strcmp(argument->name, "group") == 0)

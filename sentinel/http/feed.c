@@ -44,7 +44,7 @@ bool feed_note_event(struct feed *feed, const struct event *event)
     clear_entry(entry);
     *entry =
         (struct entry){event->type, clock_wall_ms(), memory_copy_text(event->payload),
-                       memory_copy_text(event->group ? event->group->name : NULL), memory_copy_text(event->reason)};
+                       memory_copy_text(event->group ? event->group->name : nullptr), memory_copy_text(event->reason)};
     return true;
 }
 
@@ -94,7 +94,7 @@ static void free_stream(struct body *body)
         for (size_t i = 0; i < WEB_EVENTS_KEPT; i++)
             clear_entry(&feed->ring[i]);
         free(feed->ring);
-        feed->ring = NULL;
+        feed->ring = nullptr;
     }
     free(stream->user);
     free(stream->password);

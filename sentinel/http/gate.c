@@ -75,7 +75,7 @@ static void inner_ended(void *owner, enum connection_end end, const char *reason
 {
     (void)end, (void)reason;
     struct visitor *visitor = owner;
-    visitor->inner = NULL;
+    visitor->inner = nullptr;
     visitor->dismissed = true;
     connection_resume(visitor->outer);
     if (connection_unsent(visitor->outer) == 0)
@@ -90,7 +90,7 @@ static bool admit(struct visitor *visitor)
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0)
         return false;
-    visitor->inner = connection_accept(gate->network, pair[0], NULL, &handler, visitor);
+    visitor->inner = connection_accept(gate->network, pair[0], nullptr, &handler, visitor);
     gate->admitted(gate->owner, pair[1], connection_is_local(visitor->outer));
     return true;
 }
@@ -131,14 +131,14 @@ static void outer_ended(void *owner, enum connection_end end, const char *reason
 {
     (void)end, (void)reason;
     struct visitor *visitor = owner;
-    visitor->outer = NULL;
+    visitor->outer = nullptr;
     remove_visitor(visitor);
 }
 
 /* A crowd that asks for nothing displaces its own, and leaves half of the places to callers that have been served. */
 static struct visitor *least_deserving(const struct gate *gate)
 {
-    struct visitor *oldest_unserved = NULL;
+    struct visitor *oldest_unserved = nullptr;
     size_t unserved = 0;
     for (struct visitor *visitor = gate->visitors; visitor; visitor = visitor->next)
         if (!visitor->served && unserved++ == 0)
@@ -169,7 +169,7 @@ static bool listen_on(struct gate *gate, const struct config *config, struct err
         if (!listener_open_tcp(gate->network, config->http_bind.items[i], (uint16_t)config->http_port, &options,
                                listener, error))
             return error_set(error, "http-port: %s", error->message);
-        gate->listener_count += *listener != NULL;
+        gate->listener_count += *listener != nullptr;
     }
     return gate->listener_count > 0 || error_set(error, "http-bind names no address that this machine has");
 }
@@ -183,7 +183,7 @@ struct gate *gate_open(struct network *network, const struct config *config, str
     if (listen_on(gate, config, error))
         return gate;
     gate_close(gate);
-    return NULL;
+    return nullptr;
 }
 
 void gate_close(struct gate *gate)

@@ -15,21 +15,21 @@
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 static const unsigned char page_html[] = {
-#include "sentinel/http/index.html.bytes"
-    0};
+#embed "page/index.html" suffix(, 0)
+};
 static const unsigned char page_css[] = {
-#include "sentinel/http/page.css.bytes"
-    0};
+#embed "page/page.css" suffix(, 0)
+};
 static const unsigned char page_js[] = {
-#include "sentinel/http/page.js.bytes"
-    0};
+#embed "page/page.js" suffix(, 0)
+};
 static const unsigned char page_icon[] = {
-#include "sentinel/http/icon.svg.bytes"
-    0};
+#embed "page/icon.svg" suffix(, 0)
+};
 
 struct web_response site_refuse(unsigned status, const char *format, ...)
 {
-    struct buffer reason = {0};
+    struct buffer reason = {};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&reason, format, arguments);
@@ -51,7 +51,7 @@ static const char *why_not_ready(struct site *site)
     site->has_started = true;
     if (supervisor->cannot_save)
         return "it cannot save its state, so it grants no vote";
-    return supervisor->tilt_ms ? "it stalled, and waits for fresh answers" : NULL;
+    return supervisor->tilt_ms ? "it stalled, and waits for fresh answers" : nullptr;
 }
 
 static struct web_response respond_ready(struct site *site, const struct web_request *request)
@@ -112,8 +112,8 @@ static const struct route {
     const char *type;
     const void *asset;
 } routes[] = {
-    {"/healthz", NULL, .type = PLAIN_TEXT, .asset = "ok\n"},
-    {"/readyz", NULL, .respond = respond_ready},
+    {"/healthz", nullptr, .type = PLAIN_TEXT, .asset = "ok\n"},
+    {"/readyz", nullptr, .respond = respond_ready},
     {"/metrics", "info", .respond = respond_metrics},
     {API_PREFIX "events", "subscribe", .respond = feed_respond},
     {API_PREFIX "*", "sentinel|report", .respond = respond_report},
@@ -163,7 +163,7 @@ static struct web_response check_caller(const struct site *site, const struct we
     case ACCESS_FORBIDDEN:
         return site_refuse(403, "This user lacks the right +%s.", right);
     default:
-        return (struct web_response){0};
+        return (struct web_response){};
     }
 }
 
@@ -172,7 +172,7 @@ static const struct route *find_route(const char *path)
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (glob_matches(slice_of(routes[i].pattern), slice_of(path)))
             return &routes[i];
-    return NULL;
+    return nullptr;
 }
 
 struct web_response site_respond(struct site *site, const struct web_request *request)
@@ -185,7 +185,7 @@ struct web_response site_respond(struct site *site, const struct web_request *re
     if (!route)
         return site_refuse(404, "No such path. There are /, /metrics, /healthz, /readyz, " API_PREFIX
                                 "events and " API_PREFIX "<report>.");
-    struct web_response refusal = route->right ? check_caller(site, request, route->right) : (struct web_response){0};
+    struct web_response refusal = route->right ? check_caller(site, request, route->right) : (struct web_response){};
     if (refusal.status)
         return refusal;
     if (route->respond)

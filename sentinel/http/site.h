@@ -51,7 +51,7 @@ struct site {
 
 /* routes.c */
 struct web_response site_respond(struct site *site, const struct web_request *request);
-__attribute__((format(printf, 2, 3))) struct web_response site_refuse(unsigned status, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] struct web_response site_refuse(unsigned status, const char *format, ...);
 
 /* api.c: the report of that name. */
 struct web_response api_respond(struct site *site, const struct web_request *request, const char *name);
@@ -68,5 +68,5 @@ bool feed_beat(struct feed *feed);
 /* A slice with null data for null, as server_check_access wants it. */
 static inline struct slice credential(const char *text)
 {
-    return text ? slice_of(text) : (struct slice){NULL, 0};
+    return text ? slice_of(text) : (struct slice){nullptr, 0};
 }

@@ -36,7 +36,7 @@ enum {
     X(start_daemon) X(stop_daemon) X(suspend_connection)
 /* clang-format on */
 
-#define DECLARE(name) __typeof__(MHD_##name) *name;
+#define DECLARE(name) typeof(MHD_##name) *name;
 static struct {
     MHD_FUNCTIONS(DECLARE)
 } mhd;
@@ -81,8 +81,8 @@ struct web {
 static bool load_library(struct error *error)
 {
     void *library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
-    bool found = library != NULL;
-#define FIND(name) found = found && (mhd.name = dlsym(library, "MHD_" #name)) != NULL;
+    bool found = library != nullptr;
+#define FIND(name) found = found && (mhd.name = dlsym(library, "MHD_" #name)) != nullptr;
     MHD_FUNCTIONS(FIND)
     return found || error_set(error, "http-port needs libmicrohttpd: %s", dlerror());
 }
@@ -157,7 +157,7 @@ static void wake_streams(struct web *web)
     if (!web->waiting)
         return;
     DL_CONCAT(web->due, web->waiting);
-    web->waiting = NULL;
+    web->waiting = nullptr;
     ask_for_turn(web);
 }
 
@@ -257,12 +257,12 @@ static enum MHD_Result on_request(void *owner, struct MHD_Connection *connection
         *begun = web;
         return MHD_YES;
     }
-    char *password = NULL, *user = mhd.basic_auth_get_username_password(connection, &password);
+    char *password = nullptr, *user = mhd.basic_auth_get_username_password(connection, &password);
     const union MHD_ConnectionInfo *caller = mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
     struct web_request request = {.method = method,
                                   .path = path,
                                   .host = header(connection, "Host"),
-                                  .user = user && *user ? user : NULL,
+                                  .user = user && *user ? user : nullptr,
                                   .password = password,
                                   .is_local = caller->client_addr->sa_family == AF_UNIX,
                                   .has_body = has_body};
@@ -285,9 +285,10 @@ static void on_admitted(void *owner, int fd, bool is_local)
 
 static bool start_daemon(struct web *web, struct error *error)
 {
-    web->daemon = mhd.start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                                   on_request, web, MHD_OPTION_CONNECTION_LIMIT, (unsigned)WEB_MAX_INNER_CONNECTIONS,
-                                   MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)WEB_REQUEST_BYTES, MHD_OPTION_END);
+    web->daemon =
+        mhd.start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, nullptr, nullptr,
+                         on_request, web, MHD_OPTION_CONNECTION_LIMIT, (unsigned)WEB_MAX_INNER_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)WEB_REQUEST_BYTES, MHD_OPTION_END);
     if (!web->daemon)
         return error_set(error, "http-port: libmicrohttpd did not start; the process may be out of descriptors");
     ev_io_init(&web->io, on_readable, mhd.get_daemon_info(web->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EV_READ);
@@ -309,14 +310,15 @@ bool web_check(const struct config *config, struct error *error)
 bool web_start(const struct web_parts *parts, struct web **started, struct error *error)
 {
     const struct config *config = parts->reports->config;
-    *started = NULL;
+    *started = nullptr;
     if (!config->http_port)
         return true;
     struct web *web = memory_new(sizeof *web);
     web->site = (struct site){.parts = *parts, .metrics = metrics_new(), .feed = feed_new(parts->server)};
     web->loop = network_loop(parts->network);
-    if (!load_library(error) || !start_daemon(web, error) ||
-        !(web->gate = gate_open(parts->network, config, parts->tls, on_admitted, web, error))) {
+    if (load_library(error) && start_daemon(web, error))
+        web->gate = gate_open(parts->network, config, parts->tls, on_admitted, web, error);
+    if (!web->gate) {
         web_stop(web);
         return false;
     }

@@ -19,8 +19,8 @@ struct web_parts {
     const struct report_sources *reports;
 };
 
-/* With no http-port, this loads nothing and *web is null. */
-bool web_start(const struct web_parts *parts, struct web **web, struct error *error);
+/* With no http-port, this loads nothing and *started is null. */
+bool web_start(const struct web_parts *parts, struct web **started, struct error *error);
 
 /* Whether the library that an http-port needs is there, for --check. */
 bool web_check(const struct config *config, struct error *error);

@@ -20,8 +20,8 @@ static json_t *describe_cluster(const struct group *group)
 json_t *describe_clusters(const struct report_sources *sources, const struct report_query *query)
 {
     json_t *clusters = json_array();
-    const struct group *group = query->cursor ? NULL : query->group ? query->group : sources->supervisor->groups;
-    for (; group; group = query->group ? NULL : group->by_name.next)
+    const struct group *group = query->cursor ? nullptr : query->group ? query->group : sources->supervisor->groups;
+    for (; group; group = query->group ? nullptr : group->by_name.next)
         if (group->cluster)
             json_array_append_new(clusters, describe_cluster(group));
     return clusters;

@@ -26,7 +26,7 @@ static void find(const struct examination *exam, const char *severity, const cha
 {
     json_array_append_new(exam->findings,
                           json_pack("{ss ss so? so so so}", "check", check, "severity", severity, "group",
-                                    json_text(exam->group ? exam->group->name : NULL), "subject", node_address(node),
+                                    json_text(exam->group ? exam->group->name : nullptr), "subject", node_address(node),
                                     "text", json_text(text), "fix", json_text(fix)));
     free(text);
     free(fix);
@@ -60,7 +60,7 @@ static void examine_placement(const struct examination *exam)
 {
     const struct group *group = exam->group;
     const char *zone = node_zone(group->primary);
-    bool one_host = true, one_zone = zone != NULL;
+    bool one_host = true, one_zone = zone != nullptr;
     FOR_EACH (node, group->nodes) {
         one_host &= strcmp(node->link.ip, group->primary->link.ip) == 0;
         one_zone &= node_is_in_zone(node, zone);
@@ -68,17 +68,17 @@ static void examine_placement(const struct examination *exam)
     if (!group->nodes->next)
         return;
     if (one_host)
-        find(exam, "warning", "one-host", NULL,
+        find(exam, "warning", "one-host", nullptr,
              SAY("All the shard's nodes are on one host, %s.", group->primary->link.ip),
              SAY("On a node of another host: CLUSTER REPLICATE %s", group->primary->cluster_id));
     if (one_zone)
-        find(exam, "warning", "one-zone", NULL, SAY("All the shard's nodes are in one zone, %s.", zone),
+        find(exam, "warning", "one-zone", nullptr, SAY("All the shard's nodes are in one zone, %s.", zone),
              SAY("On a node of another zone: CLUSTER REPLICATE %s", group->primary->cluster_id));
 }
 
 static void examine_cluster(json_t *findings, const struct group *group)
 {
-    struct buffer word = {0};
+    struct buffer word = {};
     words_quote(&word, slice_of(group->name));
     const struct examination exam = {findings, group, buffer_text(&word)};
     const struct cluster *cluster = group->cluster;
@@ -87,17 +87,17 @@ static void examine_cluster(json_t *findings, const struct group *group)
              SAY("Check the address and the password, that it has cluster-enabled yes, and that the supervisor's user "
                  "has +cluster|nodes."));
     else if (cluster->unassigned_slots)
-        find(&exam, "problem", "slots-unassigned", NULL, SAY("%d slots have no primary.", cluster->unassigned_slots),
+        find(&exam, "problem", "slots-unassigned", nullptr, SAY("%d slots have no primary.", cluster->unassigned_slots),
              SAY("redis-cli --cluster fix <any node>"));
     struct electorate electorate = cluster_electorate(group);
     if (cluster->read_ms && electorate.size - 1 < electorate.needed &&
         group->settings.cluster_failover != CLUSTER_FAILOVER_TAKEOVER)
-        find(&exam, "problem", "few-shards", NULL,
+        find(&exam, "problem", "few-shards", nullptr,
              SAY("With fewer than three shards, too few primaries would be left to replace one that fails."),
              SAY("Add a shard, or: picketctl set %s cluster-failover takeover", exam.word));
     if (cluster->read_ms && group->settings.cluster_failover != CLUSTER_FAILOVER_OBSERVE &&
         group->settings.down_after_ms >= cluster->node_timeout_ms)
-        find(&exam, "note", "node-timeout", NULL,
+        find(&exam, "note", "node-timeout", nullptr,
              SAY("down-after is not below cluster-node-timeout, %" PRId64
                  " ms, so only a crash is handled sooner than the cluster would.",
                  cluster->node_timeout_ms),
@@ -147,7 +147,7 @@ static void examine_crash_path(const struct examination *exam)
     const struct group_settings *settings = &exam->group->settings;
     bool by_setting = settings->crash_failover == CRASH_FAILOVER_NO;
     if (by_setting || (settings->crash_failover == CRASH_FAILOVER_AUTO && exam->group->primary->info.append_only))
-        find(exam, by_setting ? "warning" : "note", "crash-path", NULL,
+        find(exam, by_setting ? "warning" : "note", "crash-path", nullptr,
              SAY("A crashed primary is replaced only after %" PRId64 " ms, because %s.", settings->down_after_ms,
                  by_setting ? "crash-failover is no" : "it has an append-only file and may restart with every write"),
              SAY("To replace it at once: picketctl set %s crash-failover yes", exam->word));
@@ -163,24 +163,24 @@ static void examine_zones(const struct examination *exam)
         spans |= own && node_zone(node) && !node_is_in_zone(node, own);
     }
     if (preferred && !has_preferred)
-        find(exam, "warning", "preferred-zone", NULL, SAY("No node is in the preferred zone, %s.", preferred),
+        find(exam, "warning", "preferred-zone", nullptr, SAY("No node is in the preferred zone, %s.", preferred),
              SAY("Place its nodes in sentinel.conf: sentinel zone-nodes %s <CIDR or host pattern>", preferred));
     else if (preferred && !node_is_in_zone(group->primary, preferred))
-        find(exam, "note", "away", NULL, SAY("The primary is outside the preferred zone, %s.", preferred),
+        find(exam, "note", "away", nullptr, SAY("The primary is outside the preferred zone, %s.", preferred),
              SAY("picketctl failback %s", exam->word));
     else if (!preferred && group->settings.failback == FAILBACK_AUTO)
-        find(exam, "warning", "preferred-zone", NULL, SAY("Failback is automatic, but no zone is preferred."),
+        find(exam, "warning", "preferred-zone", nullptr, SAY("Failback is automatic, but no zone is preferred."),
              SAY("picketctl set %s preferred-zone <zone>", exam->word));
     if (group->shard)
         examine_placement(exam);
     else if (spans && group->primary->info.min_replicas_good < 0)
-        find(exam, "note", "partition", NULL,
+        find(exam, "note", "partition", nullptr,
              SAY("If its zone is cut off, the primary goes on taking writes. They are salvaged to a file afterwards."),
              SAY("To have it stop instead, on every node: min-replicas-to-write 1, and min-replicas-max-lag below "
                  "down-after."));
     else if (spans)
         find(
-            exam, "note", "partition", NULL,
+            exam, "note", "partition", nullptr,
             SAY("The primary has min-replicas-to-write, so it refuses writes once it has lost its replicas."),
             SAY("Keep min-replicas-max-lag below down-after, which is %" PRId64 " ms.", group->settings.down_after_ms));
 }
@@ -189,17 +189,17 @@ static void examine_votes(const struct examination *exam, const struct prospect 
 {
     struct strength strength = group_strength(exam->group);
     if (strength.needed > strength.voters)
-        find(exam, "problem", "quorum", NULL,
+        find(exam, "problem", "quorum", nullptr,
              SAY("The quorum is %d, and the group has %d supervisors: it can never fail over.", strength.needed,
                  strength.voters),
              SAY("Add supervisors, or: picketctl set %s quorum %d", exam->word, strength.majority));
     else if (prospect->voters_at_hand < strength.needed)
-        find(exam, "problem", "no-majority", NULL,
+        find(exam, "problem", "no-majority", nullptr,
              SAY("Only %d of %d supervisors can vote, and a failover needs %d.", prospect->voters_at_hand,
                  strength.voters, strength.needed),
              SAY("Start the others, or for each that is gone for good: picketctl forget %s <member>", exam->word));
     else if (strength.needed == strength.voters)
-        find(exam, "warning", "no-spare-vote", NULL,
+        find(exam, "warning", "no-spare-vote", nullptr,
              SAY("A failover needs every supervisor (%d), so the loss of one prevents it.", strength.voters),
              strength.voters < 3 ? SAY("Run three supervisors.")
                                  : SAY("picketctl set %s quorum %d", exam->word, strength.majority));
@@ -222,22 +222,22 @@ static json_t *shared_settings(const struct group *group)
 
 static json_t *examine_group(const struct group *group, void *findings)
 {
-    struct buffer word = {0};
+    struct buffer word = {};
     words_quote(&word, slice_of(group_owner(group)->name));
     struct examination exam = {findings, group, buffer_text(&word)};
     struct prospect prospect;
     prospect_of_failover(&prospect, group);
     if (group->doubt.cause)
-        find(&exam, "problem", "down", NULL, SAY("The primary is down: %s.", cause_describe(group->doubt.cause)),
+        find(&exam, "problem", "down", nullptr, SAY("The primary is down: %s.", cause_describe(group->doubt.cause)),
              SAY("picketctl explain %s", exam.word));
     if (group->shard && !group->nodes->next)
-        find(&exam, "problem", "no-replica", NULL, SAY("The shard has no replica."),
+        find(&exam, "problem", "no-replica", nullptr, SAY("The shard has no replica."),
              SAY("On an empty node of the cluster: CLUSTER REPLICATE %s", group->primary->cluster_id));
     else if (!prospect.target)
-        find(&exam, "problem", "no-replica", NULL, SAY("No replica could be promoted."),
+        find(&exam, "problem", "no-replica", nullptr, SAY("No replica could be promoted."),
              SAY("Add a replica, or see what is wrong with each: picketctl explain %s", exam.word));
     if (group_is_held(group))
-        find(&exam, "warning", "held", NULL, SAY("The group is held, so it will not fail over."),
+        find(&exam, "warning", "held", nullptr, SAY("The group is held, so it will not fail over."),
              SAY("picketctl release %s", exam.word));
     examine_votes(&exam, &prospect);
     examine_crash_path(&exam);
@@ -272,13 +272,13 @@ static void examine_access(const struct examination *exam, const struct report_s
     bool needs_certificate = !config->port && config->tls.auth_clients == TLS_AUTH_CLIENTS_YES;
     bool unguarded = config->protected_mode == PROTECTED_NO;
     if (listens_beyond_loopback(config) && !needs_certificate && sources->admits_anyone(sources->owner))
-        find(exam, unguarded ? "problem" : "warning", "open-port", NULL,
+        find(exam, unguarded ? "problem" : "warning", "open-port", nullptr,
              SAY("The port needs no password: whoever reaches it can %s.",
                  unguarded ? "move a primary and read salvaged writes" : "read the topology and ask for votes"),
              SAY("On every supervisor, in sentinel.conf: sentinel requirepass-file <file>"));
     int64_t left_s = sources->tls ? tls_expiry_s(sources->tls) - clock_wall_ms() / 1000 : INT64_MAX;
     if (left_s < (int64_t)CERTIFICATE_WARNING_DAYS * DAY_S)
-        find(exam, left_s < DAY_S ? "problem" : "warning", "certificate", NULL,
+        find(exam, left_s < DAY_S ? "problem" : "warning", "certificate", nullptr,
              left_s <= 0 ? SAY("The certificate has expired.")
                          : SAY("The certificate expires within %" PRId64 " %s.", (left_s + DAY_S - 1) / DAY_S,
                                left_s <= DAY_S ? "day" : "days"),
@@ -289,15 +289,15 @@ static void examine_supervisor(const struct examination *exam, const struct repo
 {
     examine_access(exam, sources);
     if (sources->supervisor->cannot_save)
-        find(exam, "problem", "cannot-save", NULL, SAY("State cannot be saved, so this supervisor gives no vote."),
+        find(exam, "problem", "cannot-save", nullptr, SAY("State cannot be saved, so this supervisor gives no vote."),
              SAY("Its log names the file and the cause."));
     if (!sources->config->salvage_max_bytes)
-        find(exam, "note", "salvage-off", NULL, SAY("Salvage is off, so a deposed primary's last writes are wiped."),
+        find(exam, "note", "salvage-off", nullptr, SAY("Salvage is off, so a deposed primary's last writes are wiped."),
              SAY("In sentinel.conf: sentinel salvage-max-size 256mb"));
     struct webhook_status status;
     for (size_t i = 0; webhooks_status(sources->webhooks, i, &status); i++)
         if (webhook_is_failing(&status))
-            find(exam, "warning", "webhook", NULL, SAY("Webhook %s is failing: %s", status.name, status.last_error),
+            find(exam, "warning", "webhook", nullptr, SAY("Webhook %s is failing: %s", status.name, status.last_error),
                  SAY("Mend the receiver, then: picketctl webhooks test %s", status.name));
 }
 
@@ -305,9 +305,9 @@ void fill_doctor(json_t *report, const struct report_sources *sources, const str
 {
     json_t *findings = json_array();
     if (!query->cursor)
-        examine_supervisor(&(struct examination){findings, NULL, ""}, sources);
-    const struct group *group = query->cursor ? NULL : query->group ? query->group : sources->supervisor->groups;
-    for (; group; group = query->group ? NULL : group->by_name.next)
+        examine_supervisor(&(struct examination){findings, nullptr, ""}, sources);
+    const struct group *group = query->cursor ? nullptr : query->group ? query->group : sources->supervisor->groups;
+    for (; group; group = query->group ? nullptr : group->by_name.next)
         if (group->cluster)
             examine_cluster(findings, group);
     json_object_set_new(report, "findings", findings);

@@ -21,7 +21,7 @@ static size_t page_size(const struct report_query *query)
 
 static const struct group *next_group(const struct report_query *query, const struct group *group)
 {
-    return !query->group ? group->by_name.next : query->group->cluster ? group->shard->next : NULL;
+    return !query->group ? group->by_name.next : query->group->cluster ? group->shard->next : nullptr;
 }
 
 /* Groups are in the order of their serials, so a cursor stays good while groups come and go. */
@@ -63,17 +63,17 @@ static json_t *explanation_of(const struct group *group, void *context)
 
 static void fill_status(json_t *report, const struct report_sources *sources, const struct report_query *query)
 {
-    page_groups(report, sources, query, status_of, NULL);
+    page_groups(report, sources, query, status_of, nullptr);
 }
 
 static void fill_summary(json_t *report, const struct report_sources *sources, const struct report_query *query)
 {
-    page_groups(report, sources, query, summary_of, NULL);
+    page_groups(report, sources, query, summary_of, nullptr);
 }
 
 static void fill_explain(json_t *report, const struct report_sources *sources, const struct report_query *query)
 {
-    page_groups(report, sources, query, explanation_of, NULL);
+    page_groups(report, sources, query, explanation_of, nullptr);
 }
 
 static void add_peer(json_t *members, const struct supervisor *supervisor, const struct peer *peer)
@@ -87,9 +87,9 @@ static void add_peer(json_t *members, const struct supervisor *supervisor, const
 static void fill_members(json_t *report, const struct report_sources *sources, const struct report_query *query)
 {
     json_t *members = json_array();
-    FOR_EACH (member, query->group ? query->group->members : NULL)
+    FOR_EACH (member, query->group ? query->group->members : nullptr)
         add_peer(members, sources->supervisor, member->peer);
-    FOR_EACH (peer, query->group ? NULL : sources->supervisor->peers)
+    FOR_EACH (peer, query->group ? nullptr : sources->supervisor->peers)
         add_peer(members, sources->supervisor, peer);
     json_object_set_new(report, "members", members);
 }
@@ -122,14 +122,14 @@ static void fill_webhooks(json_t *report, const struct report_sources *sources, 
                                         time_or_null(status.oldest_queued_wall_ms), "last_delivery",
                                         time_or_null(status.last_delivery_wall_ms), "last_error_time",
                                         time_or_null(status.last_error_wall_ms), "last_error",
-                                        json_text(status.last_error_wall_ms ? status.last_error : NULL), "failing",
+                                        json_text(status.last_error_wall_ms ? status.last_error : nullptr), "failing",
                                         webhook_is_failing(&status)));
     json_object_set_new(report, "webhooks", webhooks);
 }
 
 const struct reporter reporters[] = {
     {"members", fill_members}, {"status", fill_status},   {"summary", fill_summary},   {"explain", fill_explain},
-    {"doctor", fill_doctor},   {"history", fill_history}, {"webhooks", fill_webhooks}, {NULL, NULL},
+    {"doctor", fill_doctor},   {"history", fill_history}, {"webhooks", fill_webhooks}, {nullptr, nullptr},
 };
 
 const struct reporter *reporter_named(struct slice name)
@@ -137,7 +137,7 @@ const struct reporter *reporter_named(struct slice name)
     for (const struct reporter *reporter = reporters; reporter->name; reporter++)
         if (slice_equals_nocase(name, reporter->name))
             return reporter;
-    return NULL;
+    return nullptr;
 }
 
 json_t *reports_begin(const struct report_sources *sources, const char *name)

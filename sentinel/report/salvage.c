@@ -26,8 +26,8 @@ static int is_salvage(const struct dirent *entry)
 json_t *reports_salvage_files(const char *directory)
 {
     json_t *files = json_array();
-    struct dirent **entries = NULL;
-    struct buffer path = {0};
+    struct dirent **entries = nullptr;
+    struct buffer path = {};
     for (int i = directory ? scandir(directory, &entries, is_salvage, alphasort) : 0; i-- > 0; free(entries[i])) {
         const char *name = entries[i]->d_name;
         struct stat status;

@@ -93,9 +93,9 @@ static json_t *describe_prospect(const struct prospect *prospect)
                      prospect->voters_at_hand, "votes_needed", prospect->votes_needed);
 }
 
-__attribute__((format(printf, 2, 3))) static void add_problem(json_t *problems, const char *format, ...)
+[[gnu::format(printf, 2, 3)]] static void add_problem(json_t *problems, const char *format, ...)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&text, format, arguments);

@@ -6,7 +6,7 @@
 /* The machine's own files are no input. */
 static bool opens_a_file(struct slice rest)
 {
-    struct line line = {0};
+    struct line line = {};
     struct error error;
     bool opens = false;
     while (!opens && rest.length > 0)
@@ -22,8 +22,9 @@ static void assert_same_groups(const struct config *before, const struct config 
     assert(after && HASH_COUNT(after->groups) == HASH_COUNT(before->groups));
     for (const struct group_config *old = before->groups; old; old = old->hh.next) {
         const struct group_config *new = config_find_group(after, old->name);
-        assert(new &&address_equals(&new->record.primary, &old->record.primary));
-        assert(new->record.config_epoch == old->record.config_epoch &&new->record.vote_epoch == old->record.vote_epoch);
+        assert(new && address_equals(&new->record.primary, &old->record.primary));
+        assert(new->record.config_epoch == old->record.config_epoch &&
+               new->record.vote_epoch == old->record.vote_epoch);
         assert(new->record.replica_count == old->record.replica_count);
         assert(new->record.member_count == old->record.member_count);
         assert(new->settings.reboot_down_after_ms == old->settings.reboot_down_after_ms);

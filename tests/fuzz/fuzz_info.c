@@ -14,9 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < parsed.reply.follower_count; i++)
         assert(parsed.followers[i].address.host[0] && parsed.followers[i].address.port);
 
-    struct info_names names = {0};
-    struct buffer packed = {0};
-    struct buffer unpacked = {0};
+    struct info_names names = {};
+    struct buffer packed = {};
+    struct buffer unpacked = {};
     info_pack(&names, slice_after(text, size / 2), &packed);
     info_pack(&names, text, &packed);
     info_unpack(&names, buffer_slice(&packed), &unpacked);

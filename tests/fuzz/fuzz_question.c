@@ -22,7 +22,7 @@ static void check_answer(const struct slice *words, size_t count)
     int64_t epoch;
     struct answer first;
     if (!slice_to_integer(words[2], &epoch) ||
-        !answer_parse(1, words[3], epoch, count > 4 ? words[4] : (struct slice){0}, &first) || !first.detailed)
+        !answer_parse(1, words[3], epoch, count > 4 ? words[4] : (struct slice){}, &first) || !first.detailed)
         return;
     char details[DETAILS_SIZE];
     answer_format_details(&first, details);

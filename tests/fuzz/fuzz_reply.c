@@ -11,11 +11,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slice input = {(const char *)data, size};
     struct error error;
     for (;;) {
-        struct resp_progress progress = {0};
-        struct slice whole = {0};
+        struct resp_progress progress = {};
+        struct slice whole = {};
         enum resp_status status = resp_read_reply(&progress, input, MAX_BYTES, &whole, &error);
-        progress = (struct resp_progress){0};
-        struct slice trickled = {0};
+        progress = (struct resp_progress){};
+        struct slice trickled = {};
         enum resp_status slow = RESP_INCOMPLETE;
         for (size_t i = 0; i <= input.length && slow == RESP_INCOMPLETE; i++)
             slow = resp_read_reply(&progress, (struct slice){input.data, i}, MAX_BYTES, &trickled, &error);

@@ -15,12 +15,12 @@ static void assert_same(const struct words *a, const struct words *b)
 
 static void check_words(const struct words *words)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
     for (size_t i = 0; i < words->count; i++) {
         words_quote(&line, words->items[i]);
         buffer_add_byte(&line, ' ');
     }
-    struct words again = {0};
+    struct words again = {};
     struct error error;
     bool split = words_split(&again, buffer_slice(&line), &error);
     assert(split);
@@ -34,14 +34,14 @@ static void check_words(const struct words *words)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct slice input = {(const char *)data, size};
-    struct words whole = {0};
-    struct words trickled = {0};
+    struct words whole = {};
+    struct words trickled = {};
     struct error error;
     for (;;) {
-        struct resp_progress progress = {0};
+        struct resp_progress progress = {};
         size_t used = 0;
         enum resp_status status = resp_read_request(&progress, input, &limits, &whole, &used, &error);
-        progress = (struct resp_progress){0};
+        progress = (struct resp_progress){};
         size_t slowly_used = 0;
         enum resp_status slow = RESP_INCOMPLETE;
         for (size_t i = 0; i <= input.length && slow == RESP_INCOMPLETE; i++)

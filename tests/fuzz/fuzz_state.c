@@ -8,7 +8,7 @@
 
 static void write_state(struct slice rest)
 {
-    struct buffer file = {0};
+    struct buffer file = {};
     if (!slice_starts_with(rest, "{")) {
         workplace_write(WORKPLACE_STATE, rest);
         return;

@@ -25,7 +25,7 @@ static struct stream_mark filter_in_steps(struct slice stream, size_t step, stru
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     struct stream_mark whole = filter_in_steps((struct slice){(const char *)data, size}, 7, &out);
     assert((whole.bytes == 0) == (whole.writes == 0));
     struct slice kept = {buffer_slice(&out).data, (size_t)whole.bytes};

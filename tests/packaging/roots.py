@@ -56,6 +56,8 @@ class Root:
         self.write("/etc/apt/apt.conf.d/yes", 'APT::Get::Assume-Yes "true";\n')
         # debootstrap leaves these to an installer.
         self.write("/etc/hosts", f"127.0.0.1 localhost {os.uname().nodename}\n::1 localhost\n")
+        self.write("/etc/apt/sources.list.d/security.list",
+                   "deb http://deb.debian.org/debian-security bookworm-security main\n")
         shutil.copy("/etc/resolv.conf", self / "/etc/resolv.conf")
         if authorities := os.environ.get("NODE_EXTRA_CA_CERTS"):
             self.env["NODE_EXTRA_CA_CERTS"] = "/etc/extra-authorities.pem"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* As documented, less the drift that a clock may have. */
-#define LEASE_US (970 * MS)
+constexpr int64_t LEASE_US = 970 * MS;
 
 /* One voter's vote in one epoch, from when it is on disk. */
 struct vote {
@@ -21,7 +21,7 @@ static struct vote *find_vote(const struct shard *shard, const struct watcher *v
     FOR_EACH (vote, shard->votes)
         if (vote->voter == voter && vote->epoch == epoch)
             return vote;
-    return NULL;
+    return nullptr;
 }
 
 void check_vote_saved(struct watcher *voter, struct shard *shard, const char *leader_id, int64_t epoch)
@@ -41,7 +41,7 @@ void check_vote_saved(struct watcher *voter, struct shard *shard, const char *le
 
 void check_vote_shown(struct watcher *voter, struct shard *shard, const char *leader, int64_t epoch)
 {
-    const struct vote *vote = leader[0] ? find_vote(shard, voter, epoch) : NULL;
+    const struct vote *vote = leader[0] ? find_vote(shard, voter, epoch) : nullptr;
     if (leader[0] && (!vote || strcmp(vote->leader->id, leader) != 0))
         world_fail(voter->process.world, "saved-vote", "%s shows a vote in epoch %" PRId64 " that is not on its disk",
                    voter->process.name, epoch);
@@ -77,7 +77,7 @@ void check_vote_released(struct watcher *voter, struct shard *shard, const struc
         view->released_epochs[candidate->index] = epoch;
     view->released_us[candidate->index] = voter->process.world->now_us;
     if (view->lease && view->lease->leader == candidate && view->lease->epoch <= epoch)
-        view->lease = NULL;
+        view->lease = nullptr;
 }
 
 /* SENTINEL RESET and replacements change whom a Picket counts. check_rosters judges the second kind. */
@@ -326,7 +326,7 @@ static bool is_known(const struct world *world, const struct server *server)
 {
     for (int i = 0; i < world->plan.watchers; i++) {
         const struct group *group = server->shard->views[i].group;
-        FOR_EACH (node, group ? group->nodes : NULL)
+        FOR_EACH (node, group ? group->nodes : nullptr)
             if (address_equals(&node->link.address, &server->process.address))
                 return true;
     }
@@ -365,12 +365,12 @@ static const char *shard_unsettled(struct world *world, struct shard *shard)
         if (memcmp(&server->data.writes, &primary->data.writes, sizeof(struct writes)) != 0)
             return "a replica's data differs from the primary's";
     }
-    return NULL;
+    return nullptr;
 }
 
 const char *checks_unsettled(struct world *world)
 {
-    const char *amiss = NULL;
+    const char *amiss = nullptr;
     for (int i = 0; i < world->plan.groups && !amiss; i++)
         amiss = shard_unsettled(world, &world->shards[i]);
     return amiss;

@@ -290,7 +290,7 @@ static void switch_over(struct world *world, struct fault *fault)
 {
     const struct server *target = &fault->shard->servers[random_between(world, 0, world->plan.servers - 1)];
     if (is_awake(&fault->watcher->process))
-        watcher_switch_over(fault->watcher, fault->shard, random_percent(world, 30) ? target : NULL);
+        watcher_switch_over(fault->watcher, fault->shard, random_percent(world, 30) ? target : nullptr);
 }
 
 static void reset(struct world *world, struct fault *fault)
@@ -302,7 +302,7 @@ static void reset(struct world *world, struct fault *fault)
 
 static struct group *group_of(const struct fault *fault)
 {
-    return is_awake(&fault->watcher->process) ? fault->shard->views[fault->watcher->index].group : NULL;
+    return is_awake(&fault->watcher->process) ? fault->shard->views[fault->watcher->index].group : nullptr;
 }
 
 static void end_failback(struct world *world, void *subject)
@@ -334,7 +334,7 @@ static void change_password(struct world *world, struct fault *fault)
     if (!group)
         return;
     TRACE(&fault->watcher->process, "is given a new password");
-    supervisor_reconnect(group->supervisor, random_percent(world, 50) ? group : NULL, picket_now_ms(fault->watcher));
+    supervisor_reconnect(group->supervisor, random_percent(world, 50) ? group : nullptr, picket_now_ms(fault->watcher));
     fault->watcher->process.troubled_us = world->now_us;
     picket_carry_out_effects(fault->watcher);
 }
@@ -369,7 +369,7 @@ static void meddle(struct world *world, struct fault *fault)
         return;
     if (random_percent(world, 50)) {
         TRACE(&server->process, "has its clients killed by an operator");
-        server_drop_clients(server, NULL);
+        server_drop_clients(server, nullptr);
     } else if (world->plan.version != REDIS_3) {
         TRACE(&server->process, "is paused by an operator for %d ms", (int)(fault->duration_us / MS / 2));
         server_pause(server, fault->duration_us / 2);
@@ -536,9 +536,9 @@ void faults_start(struct world *world, int64_t duration_us)
             world->fault_kinds |= random_percent(world, percent) ? 1U << kind : 0;
     world->ambush_percent = random_percent(world, 60) ? (int)random_between(world, 2, 20) : 0;
     for (int64_t count = random_between(world, 1, 12); count > 0; count--)
-        world_after(world, random_between(world, 0, duration_us), strike_at_random, NULL);
+        world_after(world, random_between(world, 0, duration_us), strike_at_random, nullptr);
     if (world->plan.spares > 0)
-        replace_watcher(world, NULL);
+        replace_watcher(world, nullptr);
     for (int i = 0; i < world->plan.groups; i++)
         keep_writing(world, &world->shards[i]);
 }

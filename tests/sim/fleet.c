@@ -213,13 +213,13 @@ struct server *fleet_server_at(struct world *world, const struct address *addres
 {
     int number = host_number(address, SERVER_NETWORK, world->plan.servers);
     int group = address->port - FIRST_SERVER_PORT;
-    return number >= 0 && group >= 0 && group < world->plan.groups ? &world->shards[group].servers[number] : NULL;
+    return number >= 0 && group >= 0 && group < world->plan.groups ? &world->shards[group].servers[number] : nullptr;
 }
 
 struct watcher *fleet_watcher_at(struct world *world, const struct address *address)
 {
     int number = host_number(address, WATCHER_NETWORK, world->plan.watchers);
-    return number >= 0 && address->port == WATCHER_PORT ? world->watchers[number] : NULL;
+    return number >= 0 && address->port == WATCHER_PORT ? world->watchers[number] : nullptr;
 }
 
 struct watcher *fleet_watcher_with_id(struct world *world, const char *id)
@@ -227,21 +227,21 @@ struct watcher *fleet_watcher_with_id(struct world *world, const char *id)
     for (int i = 0; i < world->plan.watchers; i++)
         if (strcmp(world->watchers[i]->id, id) == 0)
             return world->watchers[i];
-    return NULL;
+    return nullptr;
 }
 
 struct shard *fleet_shard_named(struct world *world, struct slice name)
 {
     int64_t number = 0;
     if (name.length < 2 || !slice_to_integer((struct slice){name.data + 1, name.length - 1}, &number))
-        return NULL;
-    return number >= 1 && number <= world->plan.groups ? &world->shards[number - 1] : NULL;
+        return nullptr;
+    return number >= 1 && number <= world->plan.groups ? &world->shards[number - 1] : nullptr;
 }
 
 bool fleet_has_met(const struct watcher *watcher, const struct shard *shard, const struct watcher *other)
 {
     const struct group *group = shard->views[watcher->index].group;
-    FOR_EACH (member, group ? group->members : NULL)
+    FOR_EACH (member, group ? group->members : nullptr)
         if (strcmp(member->peer->id, other->id) == 0)
             return true;
     return group && watcher == other;
@@ -295,8 +295,8 @@ void watcher_switch_over(struct watcher *watcher, struct shard *shard, const str
     }
     struct view *view = &shard->views[watcher->index];
     struct error why_not;
-    if (supervisor_switch_over(view->group, target ? &target->process.address : NULL, NULL, picket_now_ms(watcher),
-                               &why_not) == SWITCHOVER_STARTED)
+    if (supervisor_switch_over(view->group, target ? &target->process.address : nullptr, nullptr,
+                               picket_now_ms(watcher), &why_not) == SWITCHOVER_STARTED)
         view->ordered_us = watcher->process.world->now_us;
     else
         TRACE(&watcher->process, "refuses: %s", why_not.message);
@@ -343,7 +343,7 @@ void packet_set_answer(struct packet *packet, const struct answer *answer)
 
 bool packet_to_answer(const struct packet *packet, struct answer *answer)
 {
-    struct slice details = packet->answer.details[0] ? slice_of(packet->answer.details) : (struct slice){0};
+    struct slice details = packet->answer.details[0] ? slice_of(packet->answer.details) : (struct slice){};
     return answer_parse(packet->answer.down, slice_of(packet->answer.leader), packet->answer.leader_epoch, details,
                         answer);
 }

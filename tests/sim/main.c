@@ -78,7 +78,7 @@ static void print_totals(int64_t seeds, int64_t failures, const int64_t *statist
 
 static bool run_seeds(const char *program, const struct options *options)
 {
-    int64_t statistics[STATISTICS] = {0};
+    int64_t statistics[STATISTICS] = {};
     int64_t failures = 0;
     int64_t done = 0;
     bool caught = false;
@@ -86,7 +86,7 @@ static bool run_seeds(const char *program, const struct options *options)
         int64_t seed = options->from + done;
         text_format(replay, sizeof replay, "  replay: %s --seed %" PRId64 "\n", program, seed);
         struct world *world = world_new((uint64_t)seed);
-        world->trace = options->trace ? stdout : NULL;
+        world->trace = options->trace ? stdout : nullptr;
         world->trace_packets = options->packets;
         run(world);
         if (world->failed_check) {
@@ -139,22 +139,22 @@ static bool read_option(int option, struct options *options)
 int main(int count, char **arguments)
 {
     static const struct option known[] = {
-        {"seed", required_argument, NULL, 's'},  {"from", required_argument, NULL, 'f'},
-        {"seeds", required_argument, NULL, 'n'}, {"scale", required_argument, NULL, 'g'},
-        {"packets", no_argument, NULL, 'p'},     {"expect", required_argument, NULL, 'e'},
-        {"keep-going", no_argument, NULL, 'k'},  {0},
+        {"seed", required_argument, nullptr, 's'},  {"from", required_argument, nullptr, 'f'},
+        {"seeds", required_argument, nullptr, 'n'}, {"scale", required_argument, nullptr, 'g'},
+        {"packets", no_argument, nullptr, 'p'},     {"expect", required_argument, nullptr, 'e'},
+        {"keep-going", no_argument, nullptr, 'k'},  {},
     };
     struct options options = {.from = 1, .seeds = 1000};
     bool understood = true;
-    for (int option = 0; understood && (option = getopt_long(count, arguments, "", known, NULL)) != -1;)
+    for (int option = 0; understood && (option = getopt_long(count, arguments, "", known, nullptr)) != -1;)
         understood = read_option(option, &options);
     if (!understood || optind < count) {
         (void)fputs(USAGE, stderr);
         return 2;
     }
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     struct sigaction on_crash = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
-    sigaction(SIGABRT, &on_crash, NULL);
-    sigaction(SIGSEGV, &on_crash, NULL);
+    sigaction(SIGABRT, &on_crash, nullptr);
+    sigaction(SIGSEGV, &on_crash, nullptr);
     return (options.scale ? scale_run((int)options.scale) : run_seeds(arguments[0], &options)) ? 0 : 1;
 }

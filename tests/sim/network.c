@@ -4,8 +4,8 @@
 #include <string.h>
 #include <utlist.h>
 
-#define RETRANSMIT_US (200 * MS)
-#define SYN_RETRY_US SECOND
+constexpr int64_t RETRANSMIT_US = 200 * MS;
+constexpr int64_t SYN_RETRY_US = SECOND;
 
 static const char *const packet_names[] = {"opened",   "closed",    "ping",      "greeting", "info",     "rights",
                                            "order",    "salvage",   "subscribe", "hello",    "question", "psync",
@@ -13,7 +13,7 @@ static const char *const packet_names[] = {"opened",   "closed",    "ping",     
 
 void packets_append(struct packets *packets, struct packet *packet)
 {
-    packet->next = NULL;
+    packet->next = nullptr;
     *(packets->first ? &packets->last->next : &packets->first) = packet;
     packets->last = packet;
 }
@@ -205,7 +205,7 @@ struct socket *socket_connect(struct process *from, struct process *to, int64_t 
     struct world *world = from->world;
     struct socket *ends = world_allocate(world, 2 * sizeof *ends);
     ends[0] = (struct socket){.process = from, .other = &ends[1], .open = true, .receive = receive, .owner = owner};
-    ends[1] = (struct socket){.process = to ? to : from, .other = &ends[0], .receive = to ? to->serve : NULL};
+    ends[1] = (struct socket){.process = to ? to : from, .other = &ends[0], .receive = to ? to->serve : nullptr};
     ends[0].connect_by_us = world->now_us + timeout_us;
     DL_APPEND(from->sockets, &ends[0]);
     world_after(world, latency_from(&ends[0]), syn_arrives, &ends[0]);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-#define MILLION INT64_C(1000000)
+constexpr int64_t MILLION = INT64_C(1000000);
 
 /* A save on its way to the disk. */
 struct commit {
@@ -38,7 +38,7 @@ int64_t picket_now_ms(const struct watcher *watcher)
 
 static int64_t real_ns(const struct world *world)
 {
-    struct timespec now = {0};
+    struct timespec now = {};
     if (world->time_core)
         clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * MILLION * 1000 + now.tv_nsec;
@@ -97,7 +97,7 @@ static void end_commit(struct watcher *watcher, bool lands)
         check_vote_saved(watcher, commit->groups[i].shard, record->vote_leader, record->vote_epoch);
     }
     free(commit);
-    watcher->commit = NULL;
+    watcher->commit = nullptr;
 }
 
 /* A write that is reported as failed may have reached the disk all the same. */
@@ -107,7 +107,7 @@ static void finish_save(struct world *world, void *subject)
     bool ok = watcher->disk_failures == 0;
     TRACE(&watcher->process, ok ? "saved" : "save failed");
     end_commit(watcher, ok || random_percent(world, 10));
-    picket_step(watcher, &(struct input){.type = INPUT_SAVED, .ok = ok, .text = ok ? NULL : "the disk is full"});
+    picket_step(watcher, &(struct input){.type = INPUT_SAVED, .ok = ok, .text = ok ? nullptr : "the disk is full"});
 }
 
 static void begin_save(struct world *world, void *subject)
@@ -148,7 +148,7 @@ static void answer_call(struct watcher *watcher, const struct call *call, const 
 {
     struct world *world = watcher->process.world;
     if (call->intent != INTENT_OPINION || world->trace_packets) {
-        const struct watcher *leader = world->trace ? fleet_watcher_with_id(world, answer->leader) : NULL;
+        const struct watcher *leader = world->trace ? fleet_watcher_with_id(world, answer->leader) : nullptr;
         TRACE(&watcher->process, "answers %s: %s, vote %s in epoch %" PRId64 "%s%s", call->socket->other->process->name,
               answer->down ? "down" : "up", leader ? leader->process.name : "*", answer->leader_epoch,
               answer->refusal ? ", refused: " : "", answer->refusal ? refusal_describe(answer->refusal) : "");
@@ -177,7 +177,7 @@ static void hear_question(struct watcher *watcher, struct socket *socket, const 
     struct call *call = world_allocate(world, sizeof *call);
     *call = (struct call){.socket = socket,
                           .reply = queue_reply(socket, PACKET_QUESTION),
-                          .shard = primary ? primary->shard : NULL,
+                          .shard = primary ? primary->shard : nullptr,
                           .asker = fleet_watcher_with_id(world, question.asker),
                           .intent = question.intent,
                           .epoch = question.epoch,
@@ -229,9 +229,9 @@ static void trace_event(struct watcher *watcher, const struct event *event, cons
 static void observe_event(struct watcher *watcher, const struct event *event)
 {
     struct world *world = watcher->process.world;
-    struct shard *shard = event->group ? fleet_shard_named(world, slice_of(event->group->name)) : NULL;
-    struct server *server = event->link ? fleet_server_at(world, &event->link->address) : NULL;
-    struct watcher *peer = event->link ? fleet_watcher_at(world, &event->link->address) : NULL;
+    struct shard *shard = event->group ? fleet_shard_named(world, slice_of(event->group->name)) : nullptr;
+    struct server *server = event->link ? fleet_server_at(world, &event->link->address) : nullptr;
+    struct watcher *peer = event->link ? fleet_watcher_at(world, &event->link->address) : nullptr;
     if (world->trace && (world->trace_packets || event_kinds[event->type].level > LEVEL_VERBOSE))
         trace_event(watcher, event, shard, server ? &server->process : (struct process *)peer);
     if (shard && event->type == EVENT_TRY_FAILOVER && event->group->switchover.cause == CAUSE_FAILBACK)
@@ -305,7 +305,7 @@ void picket_stop(struct watcher *watcher)
     if (watcher->commit)
         end_commit(watcher, random_percent(world, 50));
     supervisor_free(watcher->core);
-    watcher->core = NULL;
+    watcher->core = nullptr;
     for (int i = 0; i < world->plan.groups; i++)
-        world->shards[i].views[watcher->index].group = NULL;
+        world->shards[i].views[watcher->index].group = nullptr;
 }

@@ -29,7 +29,8 @@ BUGS = [
         "hello->config_epoch > ours", "hello->config_epoch != ours"),
     Bug("a switchover does not wait for its target", "switchover", "handover.c",
         "target->info.offset >= failover->goal_offset", "true"),
-    Bug("the replica that is furthest on is ignored", "failover", "choice.c", "survey_donor(&survey, target)", "NULL"),
+    Bug("the replica that is furthest on is ignored", "failover", "choice.c", "survey_donor(&survey, target)",
+        "nullptr"),
     Bug("a primary that restarts empty is trusted", "amnesia", "restart.c",
         "else if (findings.holder) {", "else if (false) {"),
     Bug("a deposed primary gets stock's 8 s", "fence", "repair.c",
@@ -55,7 +56,7 @@ def build(bug, compiler, libraries, directory):
     copy, program = directory / bug.file, directory / "picket-sim"
     copy.write_text(source.replace(bug.sound, bug.broken))
     # The copy defines every symbol of the original, so the linker leaves that in the library.
-    subprocess.run([*shlex.split(compiler), "-std=gnu11", "-D_GNU_SOURCE", "-O1", "-w", f"-I{ROOT}", copy, *libraries,
+    subprocess.run([*shlex.split(compiler), "-std=gnu23", "-D_GNU_SOURCE", "-O1", "-w", f"-I{ROOT}", copy, *libraries,
                     "-o", program], check=True)
     return program
 

@@ -5,17 +5,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define RECONNECT_US (1500 * MS) /* after a fault, for a Picket to have a working link again */
-#define SWITCH_US (250 * MS)
-#define FENCE_US (500 * MS)
-#define DONOR_US (900 * MS)
-#define OUTAGE_US (2 * SECOND)
-#define WATCH_PERIOD_US (250 * MS)
+constexpr int64_t RECONNECT_US = 1500 * MS; /* after a fault, for a Picket to have a working link again */
+constexpr int64_t SWITCH_US = 250 * MS;
+constexpr int64_t FENCE_US = 500 * MS;
+constexpr int64_t DONOR_US = 900 * MS;
+constexpr int64_t OUTAGE_US = 2 * SECOND;
+constexpr int64_t WATCH_PERIOD_US = 250 * MS;
 
 static bool knows(const struct watcher *watcher, const struct server *server)
 {
     const struct group *group = server->shard->views[watcher->index].group;
-    FOR_EACH (node, group ? group->nodes : NULL)
+    FOR_EACH (node, group ? group->nodes : nullptr)
         if (address_equals(&node->link.address, &server->process.address))
             return !node->forgotten || server->place.upstream == server->shard->reigning;
     return false;
@@ -100,7 +100,7 @@ void promises_note_election(struct watcher *leader, struct shard *shard)
     for (int i = 0; i < world->plan.servers; i++) {
         const struct server *server = &shard->servers[i];
         view->held_at_election[i] =
-            is_sound_replica(server) && knows(leader, server) ? server->data.writes : (struct writes){0};
+            is_sound_replica(server) && knows(leader, server) ? server->data.writes : (struct writes){};
     }
 }
 
@@ -167,7 +167,7 @@ void check_sync(struct server *replica, const struct server *upstream)
     replica->has_synced =
         upstream == shard->reigning || upstream->has_synced || (upstream->promoted_us && !upstream->was_last_resort);
     replica->deposed = false;
-    replica->own_writes = (struct writes){0};
+    replica->own_writes = (struct writes){};
     if (upstream == shard->reigning && upstream->process.running && !upstream->place.replica) {
         shard->line = upstream->data.writes;
         shard->line_broken |= shard->reigning_life != upstream->process.life;
@@ -360,5 +360,5 @@ static void watch_groups(struct world *world, void *subject)
 void checks_start(struct world *world)
 {
     if (!world->plan.stock)
-        watch_groups(world, NULL);
+        watch_groups(world, nullptr);
 }

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define REPLICATION_TIMEOUT_US (60 * SECOND)
+constexpr int64_t REPLICATION_TIMEOUT_US = 60 * SECOND;
 
 static struct server *server_at_other_end(const struct socket *socket)
 {
@@ -24,7 +24,7 @@ static void send_dataset(struct socket *socket, enum packet_type type, const str
 static void drop_follower(struct server *server, int index)
 {
     socket_close(server->followers[index]);
-    server->followers[index] = NULL;
+    server->followers[index] = nullptr;
     server->online &= ~(1U << index);
     server->awaiting_payload &= ~(1U << index);
 }
@@ -50,7 +50,7 @@ static void start_backlog(struct server *server)
 {
     server->backlog_active = true;
     server->backlog_start = server->data.offset;
-    server->backlog = (struct writes){0};
+    server->backlog = (struct writes){};
 }
 
 int64_t replication_backlog_first(const struct server *server)
@@ -67,7 +67,7 @@ bool replication_read_backlog(const struct server *server, const char *history, 
     if (!shares || !server->backlog_active || from_offset + 1 < replication_backlog_first(server) ||
         from_offset > server->data.offset)
         return false;
-    *writes = (struct writes){0};
+    *writes = (struct writes){};
     for (int number = 0; number < server->shard->write_count; number++) {
         int64_t offset = server->shard->write_offsets[number];
         if (writes_has(&server->backlog, number) && offset > from_offset && offset <= to_offset)
@@ -150,7 +150,7 @@ void replication_apply_held(struct server *server)
     if (server->unapplied.offset == 0 || server->loading || server_is_paused(server))
         return;
     replication_feed(server, server->unapplied.writes, server->unapplied.offset);
-    server->unapplied = (struct dataset){0};
+    server->unapplied = (struct dataset){};
 }
 
 static void receive_stream(struct server *server, const struct dataset *stream)
@@ -201,7 +201,7 @@ static void wipe_and_load(struct server *server, const struct dataset *payload)
     check_wipe(server, payload->writes);
     check_sync(server, server->place.upstream);
     replication_drop_followers(server);
-    server->data.writes = (struct writes){0};
+    server->data.writes = (struct writes){};
     server->snapshot = server->incoming = *payload;
     if (world->plan.persistence == PERSIST_APPEND_ONLY)
         server->append_only_file = payload->writes;
@@ -214,8 +214,8 @@ static void leave_upstream(struct server *server)
     if (server->upstream_state == UPSTREAM_UP)
         server->link_down_us = server->process.world->now_us;
     socket_close(server->upstream_socket);
-    server->upstream_socket = NULL;
-    server->unapplied = (struct dataset){0};
+    server->upstream_socket = nullptr;
+    server->unapplied = (struct dataset){};
     if (!server->loading)
         server->upstream_state = UPSTREAM_DOWN;
 }
@@ -249,7 +249,7 @@ static void hear_upstream(struct socket *socket, struct packet *packet)
     struct server *server = socket->owner;
     switch (packet->type) {
     case PACKET_OPENED:
-        send_dataset(socket, PACKET_PSYNC, server->can_resume ? &server->data : &(struct dataset){0});
+        send_dataset(socket, PACKET_PSYNC, server->can_resume ? &server->data : &(struct dataset){});
         break;
     case PACKET_CONTINUE:
         resume(server, &packet->dataset);

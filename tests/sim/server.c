@@ -45,7 +45,7 @@ bool server_write(struct server *server)
     if (!server->has_clients)
         return false;
     int number = shard->write_count++;
-    struct writes write = {0};
+    struct writes write = {};
     writes_add(&write, number);
     propagate(server, write, WRITE_BYTES);
     shard->write_offsets[number] = server->data.offset;
@@ -149,7 +149,8 @@ void server_drop_clients(struct server *server, const struct socket *except)
 static void trace_order(struct server *server, const struct socket *socket, const struct order *order)
 {
     static const char *const roles[] = {"", " promote", " follow ", " park"};
-    const struct server *target = order->role == FOLLOW ? fleet_server_at(server->process.world, &order->target) : NULL;
+    const struct server *target =
+        order->role == FOLLOW ? fleet_server_at(server->process.world, &order->target) : nullptr;
     char pause[32] = "";
     if (order->pause_ms)
         text_format(pause, sizeof pause, " pause %" PRId64, order->pause_ms);
@@ -165,7 +166,7 @@ static void carry_out(struct server *server, struct socket *socket, const struct
     struct world *world = server->process.world;
     if (order->role != KEEP_ROLE) {
         struct place place = {order->role != PROMOTE,
-                              order->role == FOLLOW ? fleet_server_at(world, &order->target) : NULL};
+                              order->role == FOLLOW ? fleet_server_at(world, &order->target) : nullptr};
         check_role_change(server, (const struct watcher *)socket->other->process, place);
         replication_place(server, place);
     }
@@ -203,7 +204,7 @@ static void obey(struct server *server, struct socket *socket, const struct orde
 
     /* The primary's own ping to its replicas moves the offset even during a pause. */
     if (!server->place.replica && random_percent(server->process.world, 5))
-        propagate(server, (struct writes){0}, PING_BYTES);
+        propagate(server, (struct writes){}, PING_BYTES);
 }
 
 static void give_salvage(struct server *server, struct socket *socket, const struct salvage *salvage)
@@ -227,7 +228,7 @@ static void publish(struct server *server, const struct socket *sender, const ch
         if (socket->subscribed && socket != sender)
             socket_send_hello(socket, text);
     if (!server->place.replica)
-        propagate(server, (struct writes){0}, HELLO_BYTES);
+        propagate(server, (struct writes){}, HELLO_BYTES);
 }
 
 static void answer_ping(struct server *server, struct socket *socket)
@@ -274,7 +275,7 @@ void server_init(struct server *server, struct shard *shard, int index)
     server->process.serve = serve;
     server->shard = shard;
     server->index = index;
-    server->configured = (struct place){index > 0, index > 0 ? &shard->servers[0] : NULL};
+    server->configured = (struct place){index > 0, index > 0 ? &shard->servers[0] : nullptr};
 }
 
 void server_save(struct server *server)
@@ -355,14 +356,14 @@ static void leave_on_disk(struct server *server, enum stop how)
     if (world->plan.persistence == PERSIST_APPEND_ONLY && !server->loading)
         server->append_only_file = server->data.writes;
     if (how == STOP_POWER_LOSS) {
-        struct writes tail = {0};
+        struct writes tail = {};
         for (int number = server->shard->write_count - 1; number > 0 && random_percent(world, 70); number--)
             writes_add(&tail, number);
         server->append_only_file = writes_minus(server->append_only_file, tail);
     }
     if (how == STOP_LOSE_DISK) {
-        server->append_only_file = (struct writes){0};
-        server->snapshot = (struct dataset){0};
+        server->append_only_file = (struct writes){};
+        server->snapshot = (struct dataset){};
     }
 }
 

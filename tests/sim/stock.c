@@ -5,11 +5,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define PING_US SECOND
-#define INFO_US (10 * SECOND)
-#define HELLO_US (2 * SECOND)
-#define TILT_TRIGGER_US (2 * SECOND)
-#define TILT_US (30 * SECOND)
+constexpr int64_t PING_US = SECOND;
+constexpr int64_t INFO_US = 10 * SECOND;
+constexpr int64_t HELLO_US = 2 * SECOND;
+constexpr int64_t TILT_TRIGGER_US = 2 * SECOND;
+constexpr int64_t TILT_US = 30 * SECOND;
 
 struct contact {
     struct socket *socket;
@@ -137,7 +137,7 @@ static void answer_question(struct watcher *watcher, struct socket *socket, cons
     }
     const struct server *primary = fleet_server_at(world, &question.primary);
     struct stock_group *group = group_of(watcher, primary->shard);
-    struct answer answer = {0};
+    struct answer answer = {};
     if (group->view->primary == primary) {
         answer.down = group->down && !is_tilted(watcher);
         if (question.asker[0]) {
@@ -234,7 +234,7 @@ static void hear(struct socket *socket, struct packet *packet)
         if (socket->other->process->host >= MAX_WATCHERS)
             socket_signal(socket, PACKET_SUBSCRIBE);
     } else if (packet->type == PACKET_CLOSED) {
-        contact->socket = NULL;
+        contact->socket = nullptr;
         contact->up = false;
     } else if (packet->type == PACKET_PING) {
         contact->silent_us = 0;
@@ -376,7 +376,7 @@ static bool is_preferred(const struct node_info *a, const struct node_info *b)
 static void select_replica(struct stock_group *group)
 {
     const struct world *world = group->watcher->process.world;
-    group->chosen = NULL;
+    group->chosen = nullptr;
     for (int i = 0; i < world->plan.servers; i++) {
         const struct contact *contact = &group->servers[i];
         bool eligible = &group->shard->servers[i] != group->view->primary && contact->up &&
@@ -387,7 +387,7 @@ static void select_replica(struct stock_group *group)
     }
     group->state = group->chosen ? STOCK_PROMOTING : STOCK_IDLE;
     if (group->chosen)
-        order(group, group->chosen, NULL);
+        order(group, group->chosen, nullptr);
 }
 
 static void decide(struct stock_group *group)

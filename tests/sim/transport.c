@@ -27,7 +27,7 @@ static void disconnect(struct transport *transport)
 {
     socket_close(transport->control);
     socket_close(transport->gossip);
-    transport->control = transport->gossip = NULL;
+    transport->control = transport->gossip = nullptr;
 }
 
 static struct socket *connect_to(struct transport *transport, receiver *receive)
@@ -60,7 +60,7 @@ static void hear_gossip(struct socket *socket, struct packet *packet)
     } else if (packet->type == PACKET_HELLO) {
         report(transport, (struct input){.type = INPUT_HELLO, .hello = {slice_of(packet->text), true}});
     } else {
-        transport->gossip = NULL;
+        transport->gossip = nullptr;
         process_after(socket->process, transport->gossip_worked ? 0 : 100 * MS, open_gossip, transport);
         if (!transport->gossip_worked)
             report(transport, (struct input){.type = INPUT_GOSSIP, .ok = false});
@@ -117,7 +117,7 @@ static void hear_answer(struct transport *transport, const struct packet *packet
 
 static void report_up(struct transport *transport)
 {
-    const char *picket_id = transport->peer && !transport->peer->is_stock ? transport->peer->id : NULL;
+    const char *picket_id = transport->peer && !transport->peer->is_stock ? transport->peer->id : nullptr;
     report(transport,
            (struct input){.type = INPUT_LINK_UP, .up = {transport->watcher->process.address.host, picket_id}});
 }
@@ -178,8 +178,8 @@ static void hear_salvage(struct socket *socket, struct packet *packet)
         return;
     }
     socket_close(socket);
-    transport->salvage = NULL;
-    struct salvage_result result = {0};
+    transport->salvage = nullptr;
+    struct salvage_result result = {};
     if (packet->type == PACKET_CLOSED) {
         result.error = "the connection was lost";
     } else if (!packet->salvaged.ok) {
@@ -190,7 +190,7 @@ static void hear_salvage(struct socket *socket, struct packet *packet)
         struct shard *shard = transport->server->shard;
         shard->salvaged = writes_union(shard->salvaged, packet->salvaged.writes);
         result.bytes = result.writes = writes_count(packet->salvaged.writes);
-        result.path = result.writes > 0 || transport->wanted.snapshot ? "salvage/file" : NULL;
+        result.path = result.writes > 0 || transport->wanted.snapshot ? "salvage/file" : nullptr;
         world->statistics[STAT_SALVAGES] += result.writes > 0;
     }
     report(transport, (struct input){.type = INPUT_SALVAGED, .salvaged = result});
@@ -283,7 +283,7 @@ void transport_carry_out(struct watcher *watcher, const struct effect *effect)
     bool ends_link = effect->type == EFFECT_FORGET || effect->type == EFFECT_DISCONNECT;
     if (transport && ends_salvage) {
         socket_close(transport->salvage);
-        transport->salvage = NULL;
+        transport->salvage = nullptr;
     }
     if (transport && ends_link)
         disconnect(transport);

@@ -54,7 +54,7 @@ void *world_allocate(struct world *world, size_t size)
     struct block *block = world->blocks;
     if (!block || block->used + size > block->size) {
         size_t room = size > BLOCK_SIZE ? size : BLOCK_SIZE;
-        block = memory_resize(NULL, 1, sizeof *block + room);
+        block = memory_resize(nullptr, 1, sizeof *block + room);
         *block = (struct block){.next = world->blocks, .size = room};
         world->blocks = block;
     }
@@ -182,7 +182,7 @@ void process_stop(struct process *process)
 {
     process->running = process->frozen = false;
     process->life++;
-    process->overdue = NULL;
+    process->overdue = nullptr;
     process->troubled_us = NEVER;
 }
 
@@ -201,7 +201,7 @@ void process_thaw(struct process *process)
     process->troubled_us = process->world->now_us;
     FOR_EACH (overdue, process->overdue)
         process_after(process, random_between(process->world, 0, 200), overdue->act, overdue->subject);
-    process->overdue = NULL;
+    process->overdue = nullptr;
 }
 
 bool process_is_calm(const struct process *process, int64_t since_us)

@@ -6,9 +6,9 @@
 
 #include <stdio.h>
 
-#define MS INT64_C(1000)
-#define SECOND (1000 * MS)
-#define NEVER INT64_MAX
+constexpr int64_t MS = INT64_C(1000);
+constexpr int64_t SECOND = 1000 * MS;
+constexpr int64_t NEVER = INT64_MAX;
 
 enum {
     MAX_WATCHERS = 7,
@@ -133,7 +133,7 @@ struct world *world_new(uint64_t seed);
 void world_free(struct world *world);
 
 /* Zeroed, and freed with the world. */
-__attribute__((returns_nonnull)) void *world_allocate(struct world *world, size_t size);
+[[gnu::returns_nonnull]] void *world_allocate(struct world *world, size_t size);
 
 int64_t random_between(struct world *world, int64_t least, int64_t most);
 bool random_percent(struct world *world, int percent);
@@ -155,8 +155,8 @@ void process_thaw(struct process *process);
 /* It has run with no fault since then. */
 bool process_is_calm(const struct process *process, int64_t since_us);
 
-__attribute__((format(printf, 3, 4))) void world_fail(struct world *world, const char *check, const char *format, ...);
-__attribute__((format(printf, 3, 4))) void world_trace(struct world *world, const char *who, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void world_fail(struct world *world, const char *check, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void world_trace(struct world *world, const char *who, const char *format, ...);
 
 /* The arguments are evaluated only when tracing, so they must not draw random numbers. */
 #define TRACE(process, ...) \

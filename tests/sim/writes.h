@@ -1,7 +1,6 @@
 /* A server's data is the set of writes that it holds. Each write of a group has a number and makes one key. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {

@@ -1,7 +1,6 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
-#include <stdbool.h>
 
 int main(void)
 {

@@ -42,8 +42,8 @@ START_TEST(case_can_be_ignored)
 
 START_TEST(many_stars_do_not_take_for_ever)
 {
-    struct buffer pattern = {0};
-    struct buffer text = {0};
+    struct buffer pattern = {};
+    struct buffer text = {};
     for (int i = 0; i < 500; i++) {
         buffer_add_text(&pattern, "a*");
         buffer_add_text(&text, "aa");

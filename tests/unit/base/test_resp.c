@@ -28,22 +28,22 @@ static const char *const requests[][2] = {
 START_TEST(a_request_is_decided_by_its_last_byte_wherever_it_lies)
 {
     const char *text = requests[_i][0];
-    struct resp_progress progress = {0};
-    struct words words = {0};
+    struct resp_progress progress = {};
+    struct words words = {};
     struct error error;
-    struct buffer input = {0};
+    struct buffer input = {};
     size_t used = 0;
     enum resp_status status = RESP_INCOMPLETE;
     for (size_t length = 1; length <= strlen(text); length++) {
         ck_assert_int_eq(status, RESP_INCOMPLETE);
-        struct buffer moved = {0};
+        struct buffer moved = {};
         buffer_add(&moved, text, length);
         buffer_free(&input);
         input = moved;
         status = resp_read_request(&progress, buffer_slice(&input), &limits, &words, &used, &error);
     }
     ck_assert_int_ne(status, RESP_INCOMPLETE);
-    struct buffer joined = {0};
+    struct buffer joined = {};
     for (size_t i = 0; status == RESP_COMPLETE && i < words.count; i++)
         buffer_format(&joined, "%.*s|", (int)words.items[i].length, words.items[i].data);
     ck_assert_str_eq(status == RESP_COMPLETE ? buffer_text(&joined) : error.message, requests[_i][1]);
@@ -59,16 +59,16 @@ START_TEST(a_long_message_that_trickles_in_is_read_once)
     enum {
         WORDS = 200000
     };
-    struct buffer input = {0};
+    struct buffer input = {};
     resp_add_array(&input, WORDS);
     for (int i = 0; i < WORDS; i++)
         resp_add_bulk_text(&input, "a");
     const struct resp_limits wide = {.words = WORDS, .bytes = input.length};
-    struct resp_progress request_progress = {0};
-    struct resp_progress reply_progress = {0};
-    struct words words = {0};
+    struct resp_progress request_progress = {};
+    struct resp_progress reply_progress = {};
+    struct words words = {};
     struct error error;
-    struct slice reply = {0};
+    struct slice reply = {};
     size_t used = 0;
     for (struct slice part = {input.data, 0}; part.length <= input.length; part.length++) {
         resp_read_request(&request_progress, part, &wide, &words, &used, &error);
@@ -81,7 +81,7 @@ START_TEST(a_long_message_that_trickles_in_is_read_once)
 
 static enum resp_status read_reply(const char *text, struct slice *reply)
 {
-    struct resp_progress progress = {0};
+    struct resp_progress progress = {};
     struct error error;
     return resp_read_reply(&progress, slice_of(text), 100, reply, &error);
 }
@@ -120,7 +120,7 @@ START_TEST(a_bad_or_oversized_reply_is_refused_before_its_body)
 
 static void assert_written(enum resp_version version, const char *expected)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     resp_add_map(&out, version, 6);
     resp_add_set(&out, version, 1);
     resp_add_push(&out, version, 2);
@@ -139,7 +139,7 @@ START_TEST(each_protocol_gets_its_own_types)
 
 START_TEST(a_line_break_cannot_forge_a_reply)
 {
-    struct buffer out = {0};
+    struct buffer out = {};
     resp_add_error(&out, "ERR no '%s'", "a\r\n+OK");
     resp_add_status(&out, "b\nc");
     ck_assert_str_eq(buffer_text(&out), "-ERR no 'a  +OK'\r\n+b c\r\n");

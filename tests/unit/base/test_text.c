@@ -28,7 +28,8 @@ START_TEST(an_address_holds_nothing_that_could_break_a_message)
     struct address address;
     ck_assert(address_parse(&address, slice_of("fe80::1%eth0"), slice_of("6379")));
     ck_assert(address_is_numeric(address.host));
-    ck_assert_str_eq(address_format(address.host, address.port).text, "[fe80::1%eth0]:6379");
+    auto formatted = address_format(address.host, address.port);
+    ck_assert_str_eq(formatted.text, "[fe80::1%eth0]:6379");
     ck_assert(!address_set(&address, slice_of("a,b"), 1));
     ck_assert(!address_set(&address, slice_of("a b"), 1));
     ck_assert(!address_set(&address, (struct slice){"a\0b", 3}, 1));
@@ -38,7 +39,7 @@ START_TEST(an_address_holds_nothing_that_could_break_a_message)
 
 START_TEST(a_buffer_grows_and_holds_no_memory_once_emptied)
 {
-    struct buffer buffer = {0};
+    struct buffer buffer = {};
     buffer_add_text(&buffer, "");
     ck_assert_ptr_null(buffer.data);
     buffer_format(&buffer, "%1000s|", "x");

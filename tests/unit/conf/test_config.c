@@ -206,7 +206,7 @@ END_TEST
 
 START_TEST(the_number_of_groups_is_limited)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     for (int i = 0; i <= MAX_GROUPS; i++)
         buffer_format(&text, "sentinel monitor g%d 10.0.0.1 1 1\n", i);
     ck_assert_ptr_null(try_load(buffer_text(&text)));
@@ -237,9 +237,9 @@ START_TEST(the_manual_lists_every_setting_with_its_default)
     group_settings_init(&defaults, &periods);
     assert_documented(manual, &group_table, &defaults);
     assert_documented(manual, &period_table, &periods);
-    assert_documented(manual, &sentinel_table, NULL);
-    assert_documented(manual, &process_table, NULL);
-    assert_documented(manual, &webhook_table, NULL);
+    assert_documented(manual, &sentinel_table, nullptr);
+    assert_documented(manual, &process_table, nullptr);
+    assert_documented(manual, &webhook_table, nullptr);
 }
 END_TEST
 

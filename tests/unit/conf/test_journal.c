@@ -81,7 +81,7 @@ static struct buffer three_commits(size_t *last_begins, size_t *ends)
     journal_close(journal);
     const char *text = scratch_read("journal").data;
     *ends = strlen(text);
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     buffer_add(&bytes, text, *ends + 8);
     return bytes;
 }
@@ -99,7 +99,7 @@ START_TEST(keys_keep_their_order_and_removals_last)
     journal_close(journal);
     journal = start();
     ck_assert_int_eq(journal_count(journal), 2);
-    ck_assert_str_eq(journal_next_key(journal, NULL), "c");
+    ck_assert_str_eq(journal_next_key(journal, nullptr), "c");
     ck_assert_str_eq(journal_next_key(journal, "c"), "b");
     ck_assert_ptr_null(journal_next_key(journal, "b"));
     journal_close(journal);
@@ -133,7 +133,7 @@ START_TEST(a_torn_last_commit_is_dropped_whole)
     ck_assert_int_eq(saved_pair(), 3);
     for (size_t cut = begins + 1; cut < ends; cut++) {
         for (int front_is_missing = 0; front_is_missing < 2; front_is_missing++) {
-            struct buffer torn = {0};
+            struct buffer torn = {};
             buffer_add_slice(&torn, buffer_slice(&bytes));
             memset(torn.data + (front_is_missing ? begins : cut), 0, front_is_missing ? cut - begins : ends - cut);
             scratch_write_bytes("journal", buffer_slice(&torn));
@@ -221,8 +221,9 @@ END_TEST
 static void commit_until_killed(int number, int reports)
 {
     struct journal *journal = start();
-    while (commit_pair(journal, ++number, 60000) && write(reports, &number, sizeof number) == sizeof number)
-        continue;
+    do
+        number++;
+    while (commit_pair(journal, number, 60000) && write(reports, &number, sizeof number) == sizeof number);
     _exit(1);
 }
 

@@ -43,7 +43,7 @@ static void carry_out(void)
 static void on_saved(void *context, const char *failure)
 {
     (void)context;
-    ck_assert_pstr_eq(failure, NULL);
+    ck_assert_pstr_eq(failure, nullptr);
     supervisor_step(supervisor, &(struct input){.type = INPUT_SAVED, .ok = true}, now_ms);
     carry_out();
 }
@@ -70,7 +70,7 @@ static void stop(void)
     config_free(config);
     ev_loop_destroy(loop);
     buffer_free(&notes);
-    store = NULL;
+    store = nullptr;
 }
 
 static void restart(void)
@@ -91,8 +91,8 @@ static void restart(void)
     }
     for (size_t i = 0; i < config->notes.count; i++)
         buffer_format(&notes, "%s\n", config->notes.items[i]);
-    ck_assert_msg(store_start(store, supervisor, loop, &(struct store_hooks){on_saved, on_warning, NULL}, &error), "%s",
-                  error.message);
+    ck_assert_msg(store_start(store, supervisor, loop, &(struct store_hooks){on_saved, on_warning, nullptr}, &error),
+                  "%s", error.message);
     carry_out();
 }
 
@@ -129,7 +129,7 @@ static void edit(const char *from, const char *to, enum mode mode)
 
 static void on_synced(void *context, const char *failure)
 {
-    ck_assert_pstr_eq(failure, NULL);
+    ck_assert_pstr_eq(failure, nullptr);
     *(bool *)context = true;
 }
 
@@ -150,11 +150,11 @@ static struct group *find(const char *name)
 /* A null name means SENTINEL CONFIG SET. */
 static void set(const char *name, const char *line)
 {
-    struct words words = {0};
+    struct words words = {};
     ck_assert(words_split(&words, slice_of(line), &error));
     const struct setting *setting = setting_find(name ? &group_table : &sentinel_table, words.items[0]);
-    ck_assert_msg(store_set(store, name ? find(name) : NULL, setting, words.items + 1, words.count - 1, &error), "%s",
-                  error.message);
+    ck_assert_msg(store_set(store, name ? find(name) : nullptr, setting, words.items + 1, words.count - 1, &error),
+                  "%s", error.message);
     words_free(&words);
     sync_all();
 }
@@ -258,7 +258,7 @@ START_TEST(a_set_lasts_until_that_setting_is_edited)
     set("g", "parallel-syncs 7");
     set("g", "quorum 4");
     set("g", "crash-failover no");
-    set(NULL, "announce-port 9");
+    set(nullptr, "announce-port 9");
     for (int i = 0; i < 4; i++) {
         if (i % 2)
             start_on(TEMPLATE, _i);
@@ -405,7 +405,7 @@ START_TEST(a_secret_stays_in_the_file_that_holds_it)
                   "sentinel sentinel-pass hunter2\nsentinel monitor h 10.0.0.5 1 1\nsentinel auth-pass h hunter2\n");
     start_on(MONITOR "sentinel auth-pass-file g secret\ninclude more.conf\n", WRITABLE);
     set("g", "auth-pass other");
-    set(NULL, "sentinel-pass other");
+    set(nullptr, "sentinel-pass other");
     remove_group("h");
     int changes = 0;
     ck_assert(store_reload_secrets(store, count_change, &changes, &error) && changes == 0);
@@ -461,7 +461,7 @@ static unsigned pick(unsigned choices)
 
 static char *describe_groups(void)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     for (const char *name = "g\0h\0i\0"; *name; name += 2) {
         const struct group *group = find(name);
         if (group)
@@ -531,7 +531,7 @@ END_TEST
 void unit_register(TCase *tests)
 {
     scratch_register(tests);
-    tcase_add_checked_fixture(tests, NULL, stop);
+    tcase_add_checked_fixture(tests, nullptr, stop);
     tcase_add_loop_test(tests, a_template_loses_no_topology_vote_or_id, 0, MODES);
     tcase_add_test(tests, a_file_that_lags_by_a_failover_is_no_edit);
     tcase_add_test(tests, an_edited_address_wins_unless_the_saved_primary_answers);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PATIENCE_US (60 * SECOND)
+constexpr int64_t PATIENCE_US = 60 * SECOND;
 
 static struct world *world;
 static char *trace;
@@ -87,7 +87,7 @@ static const char *find_line(const char *text, struct slice start)
         if (strncmp(line, start.data, start.length) == 0)
             return end + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 void pass_until(const char *line)

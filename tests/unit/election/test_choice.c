@@ -102,7 +102,7 @@ START_TEST(a_replica_with_priority_zero_gives_its_data_to_a_primary_that_restart
 
 void unit_register(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, NULL, story_end);
+    tcase_add_checked_fixture(tests, nullptr, story_end);
     tcase_add_test(tests, the_lowest_priority_number_wins);
     tcase_add_loop_test(tests, among_equals_the_one_furthest_on_wins, 0, 2);
     tcase_add_test(tests, then_the_smallest_run_id_wins);

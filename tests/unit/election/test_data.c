@@ -25,7 +25,7 @@ START_TEST(a_switchover_waits_for_a_lagging_target)
     begin(_i % 2 ? REDIS_6 : REDIS_7, PERSIST_NOTHING, _i >= 2);
     server("n2")->lag_us = 50 * MS;
     write_to("n1", 2);
-    watcher_switch_over(watcher("a"), the_group(), NULL);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
     assert_settles_on("n2", 7);
     assert_not_in_trace("wipes");
 }
@@ -33,9 +33,9 @@ START_TEST(a_switchover_waits_for_a_lagging_target)
 START_TEST(a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch)
 {
     begin(REDIS_7, PERSIST_NOTHING, false);
-    server_drop_clients(server("n1"), NULL);
+    server_drop_clients(server("n1"), nullptr);
     pass_ms(50);
-    watcher_switch_over(watcher("a"), the_group(), NULL);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
     pass_until("a: +promoted-slave");
     cut("a", "n1");
     pass_ms(20);
@@ -364,11 +364,11 @@ START_TEST(a_demoted_node_that_never_synced_does_not_outrank_a_replica)
     cut("n1", "n3");
     /* An abandoned promotion that all know of, and then one that none does, as for a salvage. */
     struct server *n3 = server("n3");
-    replication_place(n3, (struct place){0});
+    replication_place(n3, (struct place){});
     for (int i = 0; i < the_world()->plan.watchers; i++)
         lineage_add(&the_group()->views[i].group->lineage, n3->parent_history, n3->data.history, n3->fork_offset);
     replication_place(n3, (struct place){.replica = true});
-    replication_place(n3, (struct place){0});
+    replication_place(n3, (struct place){});
     write_to("n1", 5);
     pass_ms(12000);
     ck_assert_ptr_eq(server("n3")->place.upstream, server("n1"));
@@ -378,7 +378,7 @@ START_TEST(a_demoted_node_that_never_synced_does_not_outrank_a_replica)
 
 void unit_register(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, NULL, story_end);
+    tcase_add_checked_fixture(tests, nullptr, story_end);
     tcase_add_loop_test(tests, a_switchover_waits_for_a_lagging_target, 0, 4);
     tcase_add_test(tests, a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch);
     tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);

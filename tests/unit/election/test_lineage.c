@@ -6,7 +6,7 @@ static struct lineage lineage;
 /* The group began as "first", became "second" after offset 100, and "third" after offset 200. */
 static void fail_over_twice(void)
 {
-    lineage = (struct lineage){0};
+    lineage = (struct lineage){};
     ck_assert(lineage_add(&lineage, "first", "second", 100));
     ck_assert(lineage_add(&lineage, "second", "third", 200));
 }

@@ -88,7 +88,7 @@ START_TEST(an_answer_arrives_whole_and_a_newer_picket_may_add_to_it)
 START_TEST(a_star_in_an_answer_is_no_leader)
 {
     struct answer answer;
-    ck_assert(answer_parse(0, slice_of("*"), 0, (struct slice){0}, &answer));
+    ck_assert(answer_parse(0, slice_of("*"), 0, (struct slice){}, &answer));
     ck_assert(!answer.down && !answer.detailed);
     ck_assert_str_eq(answer.leader, "");
 }

@@ -202,7 +202,7 @@ START_TEST(a_switchover_gives_way_when_a_majority_sees_the_primary_down)
     for (size_t i = 0; i < COUNT_OF(others); i++)
         cut("n1", others[i]);
     write_to("n1", 1);
-    watcher_switch_over(watcher("a"), the_group(), NULL);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
     pass_ms(4000);
     assert_trace("a: +switch-master n1 n2");
 }
@@ -233,7 +233,7 @@ START_TEST(a_newcomer_that_knows_only_the_old_primary_learns_of_the_new)
 
 void unit_register(TCase *tests)
 {
-    tcase_add_checked_fixture(tests, NULL, story_end);
+    tcase_add_checked_fixture(tests, nullptr, story_end);
     tcase_add_test(tests, a_failback_does_not_hold_up_a_failover);
     tcase_add_test(tests, adding_a_group_again_does_not_cut_a_lease_short);
     tcase_add_test(tests, one_note_cannot_use_up_the_numbers_of_the_roster);

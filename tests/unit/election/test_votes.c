@@ -96,7 +96,7 @@ START_TEST(another_leader_takes_over_when_the_first_dies)
 {
     write_to("n1", 3);
     server_stop(server("n3"), STOP_CRASH);
-    watcher_switch_over(watcher("a"), the_group(), NULL);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
     pass_until("n1: obeys a: park");
     watcher_kill(watcher("a"));
     pass_ms(2000);

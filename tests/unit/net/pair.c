@@ -29,7 +29,7 @@ static void drained(void *owner)
 static void ended(void *owner, enum connection_end how, const char *reason)
 {
     struct end *end = owner;
-    end->connection = NULL;
+    end->connection = nullptr;
     end->ended = true;
     end->how = how;
     TEXT_SET(end->reason, reason);
@@ -49,7 +49,7 @@ static void clear(struct end *end)
 {
     connection_close(end->connection);
     buffer_free(&end->heard);
-    *end = (struct end){0};
+    *end = (struct end){};
 }
 
 void pair_set_up(void)
@@ -83,7 +83,7 @@ void pair_say(struct end *end, const char *text)
 
 void pair_transfer(size_t bytes)
 {
-    struct buffer sent = {0};
+    struct buffer sent = {};
     for (int64_t i = 0; sent.length < bytes; i++)
         buffer_add(&sent, &i, sizeof i);
     buffer_free(&server.heard);

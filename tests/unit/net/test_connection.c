@@ -9,7 +9,7 @@
 
 static void connect_pair(void)
 {
-    pair_dial((struct dial){0});
+    pair_dial((struct dial){});
     RUN_UNTIL(client.opened && server.connection);
 }
 
@@ -70,7 +70,7 @@ START_TEST(resuming_brings_back_what_was_left_without_new_bytes)
 static void close_end(struct end *end)
 {
     connection_close(end->connection);
-    end->connection = NULL;
+    end->connection = nullptr;
 }
 
 START_TEST(an_owner_may_close_while_it_reads)
@@ -87,7 +87,7 @@ static void refuse(struct end *end)
 {
     pair_say(end, "too much");
     connection_finish(end->connection);
-    end->connection = NULL;
+    end->connection = nullptr;
 }
 
 START_TEST(a_last_reply_reaches_a_client_that_is_still_sending)
@@ -124,13 +124,13 @@ START_TEST(a_dial_gets_its_source_and_options)
 
 START_TEST(no_descriptor_is_our_own_trouble_and_passes)
 {
-    pair_dial((struct dial){0});
+    pair_dial((struct dial){});
     struct connection *waiting = client.connection;
-    client.connection = NULL;
+    client.connection = nullptr;
     struct rlimit before;
     getrlimit(RLIMIT_NOFILE, &before);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
-    pair_dial((struct dial){0});
+    pair_dial((struct dial){});
     while (!client.ended || !client.opened)
         loop_turn();
     loop_turn();

@@ -10,7 +10,7 @@
 
 static void assert_file(const char *path, const char *contents, unsigned mode)
 {
-    struct buffer read = {0};
+    struct buffer read = {};
     struct error error;
     struct stat status;
     ck_assert(file_read(path, 100, &read, &error));
@@ -45,7 +45,7 @@ START_TEST(a_failed_write_leaves_the_old_contents_and_nothing_else)
 
 START_TEST(reading_is_bounded)
 {
-    struct buffer read = {0};
+    struct buffer read = {};
     struct error error;
     bool done = file_read("/dev/zero", 100000, &read, &error);
     int failure = errno;

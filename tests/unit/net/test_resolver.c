@@ -23,7 +23,7 @@ static char answer[200];
 static void serve(struct ev_loop *loop, ev_io *io, int events)
 {
     (void)loop, (void)events;
-    struct buffer packet = {0};
+    struct buffer packet = {};
     struct sockaddr_in from;
     socklen_t size = sizeof from;
     packet.length = (size_t)recvfrom(io->fd, buffer_reserve(&packet, 512), 512, 0, (struct sockaddr *)&from, &size);
@@ -51,6 +51,7 @@ static void set_up(void)
 {
     loop_set_up();
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    ck_assert_int_ge(fd, 0);
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     ck_assert(bind(fd, (struct sockaddr *)&address, size) == 0);
@@ -79,7 +80,7 @@ static void done(void *owner, const char *ip, const char *reason)
 static const char *resolve(const char *host)
 {
     answers = 0;
-    resolver_lookup(resolver, host, done, NULL);
+    resolver_lookup(resolver, host, done, nullptr);
     ck_assert_int_eq(answers, 0);
     RUN_UNTIL(answers == 1);
     return answer;
@@ -111,7 +112,7 @@ START_TEST(a_name_keeps_its_address_while_that_is_among_the_answers)
 START_TEST(the_last_address_outlives_the_name_and_the_server)
 {
     resolve(NAME);
-    dns.addresses[0] = NULL;
+    dns.addresses[0] = nullptr;
     ck_assert_str_eq(resolve(NAME), "127.0.0.5");
     dns.silent = true;
     ck_assert_str_eq(resolve(NAME), "127.0.0.5");
@@ -120,13 +121,13 @@ START_TEST(the_last_address_outlives_the_name_and_the_server)
 
 START_TEST(an_unknown_name_gets_a_reason)
 {
-    dns.addresses[0] = NULL;
+    dns.addresses[0] = nullptr;
     ck_assert_str_eq(resolve(NAME), "Domain name not found");
 }
 
 START_TEST(lookups_share_a_query_and_a_cancelled_one_stays_quiet)
 {
-    resolver_cancel(resolver_lookup(resolver, NAME, done, NULL));
+    resolver_cancel(resolver_lookup(resolver, NAME, done, nullptr));
     resolve(NAME);
     ck_assert(answers == 1 && dns.questions == 1);
 }

@@ -24,8 +24,9 @@ static void make_identity(const char *path, long days, const char *password)
     X509_set_pubkey(certificate, key);
     X509_sign(certificate, key, EVP_sha256());
     FILE *file = fopen(path, "w");
+    ck_assert_ptr_nonnull(file);
     PEM_write_X509(file, certificate);
-    PEM_write_PrivateKey(file, key, password ? EVP_aes_128_cbc() : NULL, NULL, 0, NULL, (void *)password);
+    PEM_write_PrivateKey(file, key, password ? EVP_aes_128_cbc() : nullptr, nullptr, 0, nullptr, (void *)password);
     fclose(file);
     X509_free(certificate);
     EVP_PKEY_free(key);
@@ -49,8 +50,8 @@ static void reload(struct tls *tls, struct tls_options options)
 static void set_up(void)
 {
     pair_set_up();
-    make_identity("ours", 30, NULL);
-    make_identity("theirs", 5, NULL);
+    make_identity("ours", 30, nullptr);
+    make_identity("theirs", 5, nullptr);
     struct tls_options options = options_of("ours", "ours");
     struct error error;
     pair_server_tls = tls_new(&options, &error);
@@ -97,7 +98,7 @@ START_TEST(a_client_from_another_authority_hears_why)
 {
     reload(client_tls, options_of("theirs", "ours"));
     assert_rejected("unknown ca");
-    struct tls_options lax = options_of("ours", NULL);
+    struct tls_options lax = options_of("ours", nullptr);
     lax.auth_clients = TLS_AUTH_CLIENTS_NO;
     reload(pair_server_tls, lax);
     converse();
@@ -105,7 +106,7 @@ START_TEST(a_client_from_another_authority_hears_why)
 
 START_TEST(an_expired_certificate_is_rejected)
 {
-    make_identity("old", -1, NULL);
+    make_identity("old", -1, nullptr);
     reload(pair_server_tls, options_of("old", "ours"));
     reload(client_tls, options_of("ours", "old"));
     assert_rejected("expired");
@@ -139,7 +140,7 @@ START_TEST(a_session_is_resumed_after_the_server_cut_it)
 {
     converse();
     connection_abort(server.connection);
-    server.connection = NULL;
+    server.connection = nullptr;
     RUN_UNTIL(client.ended);
     converse();
     SSL *any = tls_begin_accept(pair_server_tls);

@@ -10,7 +10,7 @@ static json_t *report_about(const char *group, enum report_status status)
 {
     struct report report = {.type = REPORT_NODE_DOWN, .status = status, .topic = topic_of(REPORT_NODE_DOWN, group, "")};
     json_t *facts = json_pack("{s:o,s:s,s:s}", "group", json_text(group), "role", "replica", "address", "h:1");
-    report_compose(&report, facts, NULL, "me", 1500);
+    report_compose(&report, facts, nullptr, "me", 1500);
     json_decref(facts);
     return report.json;
 }
@@ -20,7 +20,7 @@ static char *body_of(struct webhook_options options, const char *content_type, j
 {
     struct format format;
     struct error error;
-    struct buffer body = {0};
+    struct buffer body = {};
     ck_assert(format_init(&format, &options, content_type, &error));
     format_body(&format, &(struct sending){"msg_1", reports, 61000}, &body);
     format_free(&format);
@@ -31,7 +31,7 @@ static char *body_of(struct webhook_options options, const char *content_type, j
 static json_t *json_body_of(enum webhook_format format, json_t *reports)
 {
     char *text = body_of((struct webhook_options){.format = format, .routing_key = "key"}, "", reports);
-    json_t *body = json_loads(text, 0, NULL);
+    json_t *body = json_loads(text, 0, nullptr);
     ck_assert_ptr_nonnull(body);
     free(text);
     return body;
@@ -70,7 +70,7 @@ START_TEST(a_digest_counts_all_and_lists_ten)
 
 START_TEST(a_long_summary_is_cut_between_characters_for_pagerduty)
 {
-    struct buffer name = {0};
+    struct buffer name = {};
     for (int i = 0; i < 1000; i++)
         buffer_add_text(&name, "\xe2\x82\xac");
     json_t *body = json_body_of(FORMAT_PAGERDUTY, json_pack("[o]", report_about(buffer_text(&name), REPORT_FIRING)));
@@ -92,7 +92,7 @@ START_TEST(an_alerts_end_has_the_labels_of_its_beginning)
 
 START_TEST(any_bytes_survive_the_journal)
 {
-    char bytes[256] = {0};
+    char bytes[256] = {};
     for (int i = 0; i < 255; i++)
         bytes[i] = (char)(i + 1);
     json_t *value = json_from_bytes(bytes);

@@ -21,14 +21,14 @@ static void open_log(enum level level)
 
 static void assert_log(const char *pattern)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error error;
     regex_t regex;
     log_close();
     ck_assert(file_read(path, 1 << 20, &text, &error));
     unlink(path);
     ck_assert_int_eq(regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB), 0);
-    ck_assert_msg(regexec(&regex, buffer_text(&text), 0, NULL, 0) == 0, "the log is:\n%s", text.data);
+    ck_assert_msg(regexec(&regex, buffer_text(&text), 0, nullptr, 0) == 0, "the log is:\n%s", text.data);
     regfree(&regex);
     buffer_free(&text);
 }

@@ -25,7 +25,7 @@ static struct report report_on(const char *group, enum report_status status)
 {
     struct report report = {
         .type = REPORT_NODE_DOWN, .status = status, .topic = topic_of(REPORT_NODE_DOWN, group, ""), .route = group};
-    report_compose(&report, NULL, NULL, "me", 0);
+    report_compose(&report, nullptr, nullptr, "me", 0);
     return report;
 }
 
@@ -81,13 +81,13 @@ START_TEST(the_queue_comes_back_from_the_journal_in_order)
     ck_assert_str_eq(outbox.messages->next->type, "node.down");
     ck_assert_str_eq(outbox.messages->route, "g\xff");
     ck_assert_uint_eq(outbox_remove_others(journal, &(struct outbox *){&outbox}, 1), 0);
-    ck_assert_uint_eq(outbox_remove_others(journal, NULL, 0), 2);
+    ck_assert_uint_eq(outbox_remove_others(journal, nullptr, 0), 2);
     ck_assert_uint_eq(journal_count(journal), 0);
 }
 
 START_TEST(a_full_queue_drops_its_oldest_and_counts_them)
 {
-    struct supervisor supervisor = {0};
+    struct supervisor supervisor = {};
     struct depot depot = {.loop = ev_loop_new(0), .turns = {.supervisor = &supervisor}};
     struct courier courier = {.depot = &depot};
     outbox_init(&courier.outbox, journal, "chat");

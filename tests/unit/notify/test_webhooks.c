@@ -25,8 +25,8 @@ static void start_webhooks(void)
     static char *const events[] = {"+tilt"};
     struct error error;
     struct webhook_options options = {.name = "ops", .place = "s.conf:1", .url = url, .events = {events, 1}};
-    webhooks =
-        webhooks_new(&(struct webhook_setup){loop, resolver, supervisor, directory, &options, 1, settle, NULL}, &error);
+    webhooks = webhooks_new(
+        &(struct webhook_setup){loop, resolver, supervisor, directory, &options, 1, settle, nullptr}, &error);
     ck_assert_msg(webhooks, "%s", error.message);
     webhooks_start(webhooks);
 }
@@ -37,6 +37,7 @@ static void set_up(void)
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t size = sizeof address;
     listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    ck_assert_int_ge(listener, 0);
     ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
     ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
     text_format(url, sizeof url, "http://127.0.0.1:%d/hidden", ntohs(address.sin_port));
@@ -103,9 +104,9 @@ START_TEST(a_trial_passes_the_filter_and_reports_the_answer)
     ck_assert_int_eq(listen(listener, 1), 0);
     ck_assert(!webhooks_send_trial(webhooks, slice_of("other"), keep_status, &result));
     ck_assert(webhooks_send_trial(webhooks, slice_of("ops"), keep_status, &result));
-    while ((caller = accept(listener, NULL, NULL)) < 0)
+    while ((caller = accept(listener, nullptr, nullptr)) < 0)
         ev_run(loop, EVRUN_NOWAIT);
-    char request[4096] = {0};
+    char request[4096] = {};
     while (!strstr(request, "\"type\":\"webhook.trial\"")) {
         ev_run(loop, EVRUN_NOWAIT);
         (void)recv(caller, request, sizeof request - 1, MSG_PEEK | MSG_DONTWAIT);

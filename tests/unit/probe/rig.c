@@ -52,6 +52,7 @@ static void reserve_port(void)
     address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     port_holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert_int_ge(port_holder, 0);
     ck_assert(bind(port_holder, (struct sockaddr *)&address, size) == 0);
     setsockopt(port_holder, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
     getsockname(port_holder, (struct sockaddr *)&address, &size);
@@ -82,7 +83,7 @@ void rig_tear_down(void)
     resolver_free(resolver);
     if (server > 0) {
         kill(server, SIGKILL);
-        waitpid(server, NULL, 0);
+        waitpid(server, nullptr, 0);
     }
     close(port_holder);
     loop_tear_down();
@@ -92,17 +93,18 @@ static int connect_to_server(void)
 {
     for (;;) {
         int fd = socket(AF_INET, SOCK_STREAM, 0);
+        ck_assert_int_ge(fd, 0);
         if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
             return fd;
         close(fd);
-        ck_assert_msg(waitpid(server, NULL, WNOHANG) == 0, "redis-server is not running");
-        poll(NULL, 0, 2);
+        ck_assert_msg(waitpid(server, nullptr, WNOHANG) == 0, "redis-server is not running");
+        poll(nullptr, 0, 2);
     }
 }
 
 void rig_start_server(const char *config)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     struct error error;
     buffer_format(&text, "bind 127.0.0.1\nport %d\nsave \"\"\nlogfile log\n%s\n", ntohs(address.sin_port), config);
     ck_assert(file_replace("redis.conf", buffer_slice(&text), 0600, &error));
@@ -110,7 +112,7 @@ void rig_start_server(const char *config)
     server = fork();
     if (server == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execlp("redis-server", "redis-server", "redis.conf", NULL);
+        execlp("redis-server", "redis-server", "redis.conf", nullptr);
         _exit(127);
     }
     rig_call("PING");
@@ -118,7 +120,7 @@ void rig_start_server(const char *config)
 
 const char *rig_call(const char *format, ...)
 {
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     va_list arguments;
     va_start(arguments, format);
     buffer_format_list(&bytes, format, arguments);
@@ -128,7 +130,7 @@ const char *rig_call(const char *format, ...)
     struct error error;
     ck_assert(file_write(fd, "server", buffer_slice(&bytes), &error));
     bytes.length = 0;
-    struct resp_progress progress = {0};
+    struct resp_progress progress = {};
     struct slice reply;
     while (resp_read_reply(&progress, buffer_slice(&bytes), 1 << 20, &reply, &error) != RESP_COMPLETE) {
         ssize_t count = read(fd, buffer_reserve(&bytes, 4096), 4096);
@@ -177,7 +179,7 @@ void rig_connect(void)
 void rig_restart_probe(void)
 {
     probe_free(rig.probe);
-    rig.node.link.transport = NULL;
+    rig.node.link.transport = nullptr;
     rig.probe = probe_new(test_network, resolver, &rig.options);
     rig_connect();
 }

@@ -36,7 +36,7 @@ void rig_tear_down(void);
 void rig_start_server(const char *config);
 
 /* Runs an inline command as the default user. The text of the reply is good until the next call. */
-__attribute__((format(printf, 1, 2))) const char *rig_call(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] const char *rig_call(const char *format, ...);
 
 void rig_log_in_as(char *user);
 void rig_apply(struct effect effect);

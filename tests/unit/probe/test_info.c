@@ -68,15 +68,15 @@ START_TEST(nonsense_is_passed_over)
 
 START_TEST(endless_followers_and_names_are_bounded_and_cached_exactly)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     for (int i = 0; i < 5000; i++)
         buffer_format(&text, "slave%d:ip=10.0.0.1,port=%d\r\n\r\n", i, i + 1);
     buffer_add_text(&text, "unfinished:");
     parse(buffer_text(&text));
     ck_assert_uint_eq(parsed.reply.follower_count, MAX_REPLICAS);
-    struct info_names names = {0};
-    struct buffer packed = {0};
-    struct buffer unpacked = {0};
+    struct info_names names = {};
+    struct buffer packed = {};
+    struct buffer unpacked = {};
     info_pack(&names, buffer_slice(&text), &packed);
     info_unpack(&names, buffer_slice(&packed), &unpacked);
     ck_assert(names.count == 2048 && strcmp(buffer_text(&unpacked), buffer_text(&text)) == 0);

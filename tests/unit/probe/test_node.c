@@ -18,7 +18,7 @@ static void publish_and_hear(void)
 
 static bool config_was_rewritten(void)
 {
-    struct buffer file = {0};
+    struct buffer file = {};
     struct error error;
     ck_assert(file_read("redis.conf", 1 << 20, &file, &error));
     bool rewritten = strstr(buffer_text(&file), "CONFIG REWRITE");
@@ -196,7 +196,7 @@ START_TEST(a_refusal_shows_no_password_and_no_secret_name)
 
     rig.group.settings.renames->to = "real-name";
     rig_await((struct effect){.type = EFFECT_INFO}, INPUT_INFO);
-    struct buffer cached = {0};
+    struct buffer cached = {};
     ck_assert(probe_cached_info(&rig.node.link, &cached));
     ASSERT_HAS(buffer_text(&cached), "\r\nrole:master\r\n");
     buffer_free(&cached);

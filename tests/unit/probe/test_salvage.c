@@ -48,7 +48,7 @@ static void run(char *const *argv, const char *input)
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t child;
     int status;
-    ck_assert(posix_spawnp(&child, argv[0], &actions, NULL, argv, environ) == 0);
+    ck_assert(posix_spawnp(&child, argv[0], &actions, nullptr, argv, environ) == 0);
     ck_assert(waitpid(child, &status, 0) == child && status == 0);
     posix_spawn_file_actions_destroy(&actions);
 }
@@ -58,13 +58,13 @@ static void wipe_and_replay(void)
     rig_call("FLUSHALL");
     char port[INTEGER_SIZE];
     text_write_integer(port, rig.node.link.address.port);
-    run((char *[]){"redis-cli", "-p", port, "--pipe", NULL}, rig.salvage_path);
+    run((char *[]){"redis-cli", "-p", port, "--pipe", nullptr}, rig.salvage_path);
 }
 
 static size_t count_files(void)
 {
     glob_t found;
-    size_t count = glob("salvage/*", 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    size_t count = glob("salvage/*", 0, nullptr, &found) == 0 ? found.gl_pathc : 0;
     globfree(&found);
     return count;
 }
@@ -116,7 +116,7 @@ START_TEST(a_backlog_that_has_moved_on_gives_a_snapshot)
     salvage();
     ck_assert_str_eq(rig.salvage_error, "");
     ck_assert_ptr_nonnull(strstr(rig.salvage_path, "-a_b-127.0.0.1-"));
-    run((char *[]){"redis-check-rdb", rig.salvage_path, NULL}, "/dev/null");
+    run((char *[]){"redis-check-rdb", rig.salvage_path, nullptr}, "/dev/null");
 }
 
 START_TEST(a_stream_past_the_cap_keeps_its_whole_transactions)
@@ -149,8 +149,8 @@ START_TEST(the_reserve_is_left_free)
 static void plant(const char *path, time_t age_s)
 {
     struct error error;
-    ck_assert(file_replace(path, (struct slice){(char[1000]){0}, 1000}, 0600, &error));
-    const struct timespec times[2] = {{time(NULL) - age_s, 0}, {time(NULL) - age_s, 0}};
+    ck_assert(file_replace(path, (struct slice){(char[1000]){}, 1000}, 0600, &error));
+    const struct timespec times[2] = {{time(nullptr) - age_s, 0}, {time(nullptr) - age_s, 0}};
     ck_assert(utimensat(AT_FDCWD, path, times, 0) == 0);
 }
 

@@ -6,7 +6,7 @@
 /* Commands are written as words, with a semicolon after each. */
 static void encode(const char *text, struct buffer *out)
 {
-    struct words words = {0};
+    struct words words = {};
     struct error error;
     for (struct slice rest = slice_of(text); rest.length > 0;) {
         ck_assert(words_split(&words, slice_cut(&rest, ';'), &error));
@@ -35,9 +35,9 @@ static const struct {
 
 START_TEST(only_whole_writes_are_kept_however_the_stream_is_cut)
 {
-    struct buffer stream = {0};
-    struct buffer expected = {0};
-    struct buffer out = {0};
+    struct buffer stream = {};
+    struct buffer expected = {};
+    struct buffer out = {};
     encode(cases[_i].stream, &stream);
     encode(cases[_i].kept, &expected);
     for (size_t step = 1; step <= stream.length; step++) {
@@ -62,8 +62,8 @@ START_TEST(other_bytes_are_refused)
 {
     struct stream_filter filter;
     stream_filter_init(&filter, 0, 1000);
-    struct slice noise = {(char[1000]){0}, 1000};
-    struct buffer out = {0};
+    struct slice noise = {(char[1000]){}, 1000};
+    struct buffer out = {};
     ck_assert(!stream_filter_feed(&filter, &noise, &out) && out.length == 0);
 }
 
@@ -72,7 +72,7 @@ START_TEST(a_word_longer_than_it_says_is_not_kept)
     struct stream_filter filter;
     stream_filter_init(&filter, 0, 1000);
     struct slice stream = slice_of("*2\r\n$3\r\nDEL\r\n$1\r\nkey\r\n");
-    struct buffer out = {0};
+    struct buffer out = {};
     stream_filter_feed(&filter, &stream, &out);
     ck_assert(filter.whole.bytes == 0 && !stream_filter_is_settled(&filter));
     buffer_free(&out);

@@ -107,13 +107,13 @@ START_TEST(a_login_needs_an_enabled_user_and_one_of_its_passwords)
 START_TEST(every_command_is_found_by_its_word)
 {
     static struct catalog catalog;
-    ck_assert(catalog_init(&catalog, &(struct directives){0}, &error));
+    ck_assert(catalog_init(&catalog, &(struct directives){}, &error));
     FOR_EACH_COMMAND (command) {
         ck_assert_ptr_eq(catalog_find(&catalog, command_parent(command), slice_of(command_word(command))), command);
         ck_assert(command->run || (command_child_count(command) > 0 && !command_takes(command, 1)));
         ck_assert(!(command->flags & ALIAS) || command->run == command[-1].run);
     }
-    ck_assert_ptr_null(catalog_find(&catalog, NULL, slice_of("masters")));
+    ck_assert_ptr_null(catalog_find(&catalog, nullptr, slice_of("masters")));
 }
 
 void unit_register(TCase *tests)

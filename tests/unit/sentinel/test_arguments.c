@@ -30,13 +30,13 @@ START_TEST(flags_options_and_the_file_are_told_apart)
     struct arguments arguments;
     struct error error;
     ck_assert(arguments_parse(argc, lines[_i].argv, &arguments, &error));
-    struct buffer options = {0};
+    struct buffer options = {};
     for (size_t i = 0; i < arguments.option_count; i++)
         buffer_format(&options, "[%s]", arguments.options[i]);
     ck_assert_int_eq(arguments.action, lines[_i].action);
     ck_assert_int_eq(arguments.read_input, lines[_i].read_input);
     ck_assert_str_eq(buffer_text(&options), lines[_i].options);
-    ck_assert_pstr_eq(arguments.path, arguments.action == ACTION_HELP ? NULL : "f");
+    ck_assert_pstr_eq(arguments.path, arguments.action == ACTION_HELP ? nullptr : "f");
     buffer_free(&options);
     arguments_free(&arguments);
 }
