@@ -6,11 +6,12 @@ enum {
     POLL_MS = 50
 };
 
-/* Asks every node. True while one that may yet answer has not, or a sync that is being cut off still shows. */
+/* Asks every node. True while one that may yet answer has not, a sync that is being cut off still shows, or our trust
+ * in a parked primary may be about to be withdrawn. */
 static bool is_waiting(struct group *group, uint64_t stamp, int64_t since_ms)
 {
     bool syncs_are_ending = group->doubt.cause == CAUSE_AMNESIA || group->doubt.cause == CAUSE_CRASH;
-    bool waiting = false;
+    bool waiting = group->doubt.former_run_id[0] && node_is_parked(group->primary);
     FOR_EACH (node, group->nodes) {
         bool answered = node_refresh(node, stamp);
         bool unsettled = node == group->primary ? group->doubt.amnesia && !node_is_parked(node)

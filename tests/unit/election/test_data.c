@@ -157,6 +157,26 @@ START_TEST(a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_pro
     assert_settles_on("n2", 7);
 }
 
+START_TEST(a_leader_that_finds_a_restarted_primary_parked_withdraws_its_trust_before_it_chooses)
+{
+    begin(REDIS_7, PERSIST_NOTHING, false);
+    watcher_kill(watcher("c"));
+    process_freeze(&server("n2")->process);
+    process_freeze(&server("n3")->process);
+    server_stop(server("n1"), STOP_CRASH);
+    server_start(server("n1"));
+    write_to("n1", 1);
+    pass_until("a: +restart-trusted");
+    pass_ms(500);
+    process_thaw(&server("n2")->process);
+    process_thaw(&server("n3")->process);
+    pass_ms(1000);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
+    pass_ms(100);
+    watcher_start(watcher("c"));
+    assert_settles_on("n2", 5);
+}
+
 START_TEST(a_replica_that_returns_from_a_line_that_was_left_is_saved)
 {
     begin(REDIS_6, PERSIST_SNAPSHOT, false);
@@ -385,6 +405,7 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
     tcase_add_loop_test(tests, a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it, 0, 3);
     tcase_add_test(tests, a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_process);
+    tcase_add_test(tests, a_leader_that_finds_a_restarted_primary_parked_withdraws_its_trust_before_it_chooses);
     tcase_add_test(tests, a_replica_that_returns_from_a_line_that_was_left_is_saved);
     tcase_add_test(tests, a_switchover_is_finished_by_members_that_never_read_the_parked_primarys_id);
     tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
