@@ -20,3 +20,8 @@ while node_says 127.0.0.1 'role:master|master_port:0'; do
     done
     sleep 0.2
 done
+
+# A replica that is writing its first append-only file after a full sync refuses SIGTERM, and does not try again.
+while [ "$(date +%s)" -lt "$deadline" ] && node_says 127.0.0.1 'aof_rewrite_(in_progress|scheduled):1'; do
+    sleep 0.2
+done
