@@ -1,11 +1,13 @@
 """Keeps many groups under client churn and repeated failovers, and checks that nothing grows or moves by itself."""
 
 import argparse
+import math
 import random
 import socket
 import statistics
 import sys
 import time
+from typing import Sequence
 
 from fleet import Fleet, Group, Supervisor
 from fleet.wire import encode
@@ -15,7 +17,9 @@ from .estate import Estate
 
 ROUND_S = 2
 READINGS = 10
-# The heap reaches its working size, and the history its limit, in the first part of the run.
+# The history's limits, from docs/limits.md.
+INCIDENTS, INCIDENTS_OF_GROUP = 4096, 100
+# The heap reaches its working size in the first part of the run.
 SETTLING_SHARE = 0.3
 MEMORY_SLACK = 1.1
 
@@ -41,12 +45,25 @@ def move_primary(group: Group, by_crash: bool) -> None:
     group.wait_until_settled()
 
 
+def fill_history(groups: Sequence[Group]) -> None:
+    """It is kept in memory, and until it is full a leak could hide in its growth."""
+    for _ in range(min(INCIDENTS_OF_GROUP, math.ceil(INCIDENTS / len(groups)))):
+        for group in groups:
+            group.supervisors[0].call("SENTINEL", "FAILOVER", group.name)
+        for group in groups:
+            group.wait_for_failover()
+        for group in groups:
+            group.wait_for_replication()
+
+
 def endure(fleet: Fleet, groups: int, minutes: int) -> list[str]:
     """Returns what is wrong at the end."""
     estate = Estate(fleet, groups)
     supervisors = [estate.supervisor(fleet.programs.picket, estate.groups) for _ in range(3)]
     usage: list[list[tuple[int, int]]] = []
     with estate.running(supervisors):
+        estate.wait_until_calm(supervisors)
+        fill_history(estate.groups)
         estate.wait_until_calm(supervisors)
         subscribers = [fleet.subscribe(supervisor, "+switch-master") for supervisor in supervisors]
         moved: list[str] = []
