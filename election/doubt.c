@@ -74,7 +74,8 @@ static bool has_crashed(struct group *group)
         doubt->crashed = doubt->wait_reported = false;
         return false;
     }
-    if (doubt->crashed || primary->link.fault != LINK_REFUSED)
+    /* A new process may answer INFO before PING, and shows no append-only file while it loads one. */
+    if (doubt->crashed || primary->link.fault != LINK_REFUSED || primary->link.state == LINK_UP)
         return doubt->crashed;
     if (!doubt->crash_stamp)
         doubt->crash_stamp = supervisor_stamp(group->supervisor);

@@ -229,6 +229,25 @@ def test_an_append_only_primary_is_given_down_after_to_restart(fleet):
     assert not any(each.find("+switch-master") for each in subscribers)
 
 
+def test_a_primary_that_is_loading_its_append_only_file_has_not_crashed_without_one(fleet):
+    group = fleet.group(config=["appendonly yes"])
+    subscribers = [fleet.subscribe(supervisor) for supervisor in fleet.supervise(group, down_after_ms=NEVER_MS)]
+    primary = group.primary
+    primary.call("EVAL", "for key = 1, 5000 do redis.call('SET', key, 1) end", 0)
+    primary.kill()
+    for subscriber in subscribers:
+        subscriber.wait("+failover-waiting")
+
+    # With no PING, its INFO is sure to be read first, and until it has loaded that shows no append-only file.
+    primary.config += ['rename-command PING ""', "key-load-delay 500"]
+    primary.write_config()
+    primary.spawn()
+
+    for subscriber in subscribers:
+        subscriber.wait("+restart-trusted")
+    assert not any(each.find("+sdown") for each in subscribers)
+
+
 @pytest.mark.parametrize("node_config, mode", [(["appendonly yes"], "auto"), ([], "no")], ids=["append-only", "off"])
 def test_where_a_crash_waits_it_fails_over_after_down_after(fleet, node_config, mode):
     group = fleet.group(config=node_config)

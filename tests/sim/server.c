@@ -83,7 +83,7 @@ static void describe(const struct server *server, struct report *report)
         .role = ROLE_PRIMARY,
         .uptime_s = (server->process.world->now_us - server->process.started_us) / SECOND,
         .loading = server->loading,
-        .append_only = plan->persistence == PERSIST_APPEND_ONLY,
+        .append_only = plan->persistence == PERSIST_APPEND_ONLY && !server->loading,
         .has_config_file = !plan->no_config_file,
         .keys = keys,
         .databases = keys > 0,
