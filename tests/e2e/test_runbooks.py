@@ -162,22 +162,21 @@ def test_lose_a_datacenter_and_fail_back(fleet, runbook):
     fleet.ctl(in_b)("set", "main", "down-after-milliseconds", 1000)
 
     # The replicas are locked out, so that A holds a write of its own when it falls silent.
-    home.call("ACL", "SETUSER", "default", "-psync", "-sync")
-    home.call("CLIENT", "KILL", "TYPE", "replica")
+    replicas = group.replicas
+    _, password = replicas[0].call("CONFIG", "GET", "masterauth")
+    for replica in replicas:
+        replica.cut_link()
     home.call("SET", "only in A", "1")
     in_a.kill()
-    connection = home.connect()
-    connection.send_command("PING")
-    connection.read_response()
     home.freeze()
+    for replica in replicas:
+        replica.call("CONFIG", "SET", "masterauth", password)
     new = group.wait_for_failover()
     assert f"{address(new)} (b) replaced {address(home)} (a), because" in runbook.run(in_b, status=6)
 
-    connection.send_command("ACL", "SETUSER", "default", "+@all")
     home.thaw()
     in_a.start()
     listing = runbook.run(in_b)
-    connection.disconnect()
     shown = runbook.run(in_b, FILE=re.search(r"^\S+\.resp$", listing, re.M)[0], PRIMARY=address(new),
                         NODE_PASSWORD=fleet.directory / "etc/redis.password")
     assert 'SET "only in A" 1' in shown
