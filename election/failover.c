@@ -110,6 +110,7 @@ bool failover_step_is_late(struct group *group, const struct node *node)
 void failover_promote(struct group *group, struct node *target)
 {
     group->failover.target = target;
+    fence_reset(target); /* a salvage does not cover the writes that it will take now */
     announce(group, EVENT_STATE_PROMOTE, &target->link);
     announce(group, EVENT_STATE_WAIT, &target->link);
     failover_enter(group, PHASE_PROMOTING);

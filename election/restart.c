@@ -118,6 +118,15 @@ static struct findings ask_replicas(struct group *group)
     return findings;
 }
 
+/* If it has been parked already, it is the leader that has promoted it, as a last resort or to salvage it. */
+static bool is_in_a_leaders_hands(struct group *group)
+{
+    if (ballot_backs_another(group))
+        group_due(group, group->ballot.lease_until_ms);
+    return group->primary->parked_stamp > group->primary->restart_stamp &&
+           (group->failover.phase > PHASE_SURVEY || ballot_backs_another(group));
+}
+
 /* Parked, it refuses to be synced from. A sync that is already queued ends only with its connection. */
 static void protect_replicas(struct group *group, const struct node *holder)
 {
@@ -127,11 +136,7 @@ static void protect_replicas(struct group *group, const struct node *holder)
                          "it restarted with %" PRId64 " keys, and %s has %" PRId64 " and writes that it lacks",
                          primary->info.keys, node_name(holder).text, holder->info.keys);
     group->doubt.amnesia = true;
-    /* If it has been parked already, it is the leader that has promoted it, as a last resort or to salvage it. */
-    bool leader_at_work = group->failover.phase > PHASE_SURVEY || ballot_backs_another(group);
-    if (ballot_backs_another(group))
-        group_due(group, group->ballot.lease_until_ms);
-    if (!group->supervisor->options.observe && !(leader_at_work && primary->parked_stamp > primary->restart_stamp))
+    if (!group->supervisor->options.observe && !is_in_a_leaders_hands(group))
         node_order(primary, (struct order){.role = PARK, .drop_replicas = true});
 }
 
@@ -177,6 +182,8 @@ static void judge(struct group *group)
     } else if (findings.holder) {
         if (!awaits_note(group))
             protect_replicas(group, findings.holder);
+    } else if (is_in_a_leaders_hands(group)) {
+        return;
     } else if (!findings.awaiting && !findings.any_still_fed && (findings.all_answered || primary->info.keys > 0)) {
         trust(group, "no node that answers holds anything that it lacks");
     } else if (!findings.awaiting) {

@@ -235,6 +235,7 @@ void check_announcement(struct watcher *watcher, struct shard *shard, struct ser
     if (primary != view->primary) {
         view->detected_us = 0;
         view->deposed |= 1U << view->primary->index;
+        view->saw_deposed |= 1U << view->primary->index;
     }
     primary->was_announced = true;
     view->primary = primary;
@@ -286,7 +287,7 @@ void check_restart(struct watcher *watcher, struct shard *shard)
 {
     struct view *view = &shard->views[watcher->index];
     view->detected_us = view->ordered_us = 0;
-    view->deposed = 0;
+    view->deposed = view->saw_deposed = 0;
     if (view->save_was_held_up && view->disk.config_epoch < view->epoch) {
         view->epoch = view->disk.config_epoch;
         view->primary = fleet_server_at(watcher->process.world, &view->disk.primary);

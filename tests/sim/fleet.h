@@ -39,6 +39,7 @@ struct view {
     /* For the checks. */
     bool save_was_held_up; /* around that announcement */
     unsigned deposed;      /* a bit for each server that it has switched from since it started */
+    unsigned saw_deposed;  /* those of them that have not synced since */
     int64_t detected_us;   /* since when it has said +sdown of that primary, or 0 */
     int64_t ordered_us;    /* when it last took on a switchover */
     int64_t shrank_us;     /* when it last retired a member */

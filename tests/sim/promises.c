@@ -167,6 +167,8 @@ void check_sync(struct server *replica, const struct server *upstream)
     replica->has_synced =
         upstream == shard->reigning || upstream->has_synced || (upstream->promoted_us && !upstream->was_last_resort);
     replica->deposed = false;
+    for (int i = 0; i < replica->process.world->plan.watchers; i++)
+        shard->views[i].saw_deposed &= ~(1U << replica->index);
     replica->own_writes = (struct writes){};
     if (upstream == shard->reigning && upstream->process.running && !upstream->place.replica) {
         shard->line = upstream->data.writes;
@@ -186,7 +188,9 @@ static bool has_majority(const struct watcher *watcher, const struct shard *shar
         count += is_informed(world->watchers[i], shard, since_us) &&
                  are_colleagues(watcher, world->watchers[i], shard) &&
                  network_is_calm(&watcher->process, &world->watchers[i]->process, since_us - RECONNECT_US);
-    int lately_retired = shard->views[watcher->index].shrank_us > since_us - RECONNECT_US;
+    bool lately_retired = false;
+    for (int i = 0; i < world->plan.watchers; i++)
+        lately_retired |= shard->views[i].shrank_us > since_us - RECONNECT_US;
     return count > (checks_voters(watcher, shard) + lately_retired) / 2;
 }
 
@@ -205,7 +209,7 @@ static void check_fence(const struct server *deposed, int number)
         const struct watcher *watcher = world->watchers[i];
         /* A Picket that did not see it deposed knows it only by its id, which a restart or a broken line takes away. */
         bool recognises =
-            (shard->views[i].deposed & (1U << deposed->index)) || (deposed->kept_its_id && !shard->line_broken);
+            (shard->views[i].saw_deposed & (1U << deposed->index)) || (deposed->kept_its_id && !shard->line_broken);
         if (recognises && has_majority(watcher, shard, since_us) && is_informed(watcher, shard, since_us) &&
             knows(watcher, deposed) && network_is_calm(&watcher->process, &deposed->process, since_us) &&
             network_is_calm(&watcher->process, &shard->reigning->process, since_us - RECONNECT_US) &&

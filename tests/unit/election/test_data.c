@@ -224,6 +224,42 @@ START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
     assert_not_in_trace("+switch-master");
 }
 
+/* n3 has the data and may not be promoted, so n1, which restarts empty, is the last resort. Returns the leader. */
+static struct watcher *begin_with_a_restarted_last_resort(void)
+{
+    struct plan plan = plan_default();
+    plan.priorities[2] = 0;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n2"), STOP_CRASH);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(3000);
+    server_start(server("n1"));
+    ck_assert(server_write(server("n1")));
+    pass_until("n3: obeys");
+    return watcher(server("n3")->ordered_by->process.name);
+}
+
+START_TEST(a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust)
+{
+    struct watcher *leader = begin_with_a_restarted_last_resort();
+    assert_trace("n3: obeys");
+    pass_until("n1: obeys");
+    process_freeze(&leader->process);
+    process_freeze(&server("n3")->process);
+    pass_ms(900);
+    assert_not_in_trace("+restart-trusted");
+}
+
+START_TEST(a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted)
+{
+    const struct watcher *leader = begin_with_a_restarted_last_resort();
+    pass_until("n1: wipes");
+    char line[64];
+    pass_until(text_format(line, sizeof line, "%s: +failover-state-wait", leader->process.name));
+    ck_assert_int_eq(the_group()->views[leader->index].group->primary->fence, FENCE_NONE);
+}
+
 START_TEST(a_frozen_primary_wakes_to_a_pause)
 {
     begin(REDIS_7, PERSIST_NOTHING, false);
@@ -412,6 +448,8 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust);
     tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
     tcase_add_test(tests, a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind);
+    tcase_add_test(tests, a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust);
+    tcase_add_test(tests, a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
