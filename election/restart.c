@@ -155,6 +155,16 @@ static bool awaits_note(struct group *group)
            !group_due(group, group->doubt.restart_ms + NOTE_MS);
 }
 
+static void judge_unopposed(struct group *group, const struct findings *findings)
+{
+    if (!findings->any_still_fed && (findings->all_answered || group->primary->info.keys > 0)) {
+        trust(group, "no node that answers holds anything that it lacks");
+    } else {
+        group->doubt.probation = true;
+        node_poll(group->primary, group->doubt.restart_ms, PROBATION_POLL_MS);
+    }
+}
+
 static void judge(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
@@ -182,13 +192,8 @@ static void judge(struct group *group)
     } else if (findings.holder) {
         if (!awaits_note(group))
             protect_replicas(group, findings.holder);
-    } else if (is_in_a_leaders_hands(group)) {
-        return;
-    } else if (!findings.awaiting && !findings.any_still_fed && (findings.all_answered || primary->info.keys > 0)) {
-        trust(group, "no node that answers holds anything that it lacks");
-    } else if (!findings.awaiting) {
-        doubt->probation = true;
-        node_poll(primary, doubt->restart_ms, PROBATION_POLL_MS);
+    } else if (!is_in_a_leaders_hands(group) && !findings.awaiting) {
+        judge_unopposed(group, &findings);
     }
 }
 
