@@ -54,6 +54,7 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
         begin_chase(group);
         return;
     }
+    TEXT_SET(failover->donor_history, source->info.history);
     bool is_resort = failover->last_resort && source->info.keys > 0;
     failover->deadline_ms = group_now(group) + (is_resort ? RESORT_DONOR_MS : DONOR_MS);
     failover_enter(group, PHASE_DONOR);
@@ -113,7 +114,13 @@ static void promote_donor(struct group *group)
 {
     struct node *donor = group->failover.source;
     enum progress progress = failover_order(group, donor, (struct order){.role = PROMOTE, .pause_ms = PAUSE_MS});
-    if (progress == PROGRESS_DONE) {
+    const char *chosen = group->failover.donor_history;
+    bool is_as_chosen = strcmp(donor->info.history, chosen) == 0 || strcmp(donor->info.parent_history, chosen) == 0;
+    if (progress == PROGRESS_DONE && !is_as_chosen) {
+        /* The others would be wiped by following it. */
+        failover_abort(group, EVENT_ABORT_REPLICA, "the donor %s has synced from another history since it was chosen",
+                       node_name(donor).text);
+    } else if (progress == PROGRESS_DONE) {
         note_fork(group, &donor->info);
         begin_chase(group);
     } else if (progress == PROGRESS_REFUSED || failover_step_is_late(group, donor)) {

@@ -260,6 +260,20 @@ START_TEST(a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted)
     ck_assert_int_eq(the_group()->views[leader->index].group->primary->fence, FENCE_NONE);
 }
 
+START_TEST(nobody_follows_a_donor_that_was_wiped_after_it_was_chosen)
+{
+    begin(REDIS_6, PERSIST_NOTHING, false);
+    server("n2")->lag_us = SECOND;
+    write_to("n1", 2);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_until("b: +donor n3");
+    /* As a full sync from an empty primary leaves it. */
+    server("n3")->data = (struct dataset){.history = "0123456789012345678901234567890123456789"};
+    server("n3")->has_synced = false;
+    server("n2")->lag_us = 0;
+    assert_settles_on("n2", 5);
+}
+
 START_TEST(a_frozen_primary_wakes_to_a_pause)
 {
     begin(REDIS_7, PERSIST_NOTHING, false);
@@ -450,6 +464,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind);
     tcase_add_test(tests, a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust);
     tcase_add_test(tests, a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted);
+    tcase_add_test(tests, nobody_follows_a_donor_that_was_wiped_after_it_was_chosen);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
