@@ -3,6 +3,7 @@
 import argparse
 import math
 import random
+import re
 import socket
 import statistics
 import sys
@@ -10,6 +11,7 @@ import time
 from typing import Sequence
 
 from fleet import Fleet, Group, Supervisor
+from fleet.fleet import ROOT
 from fleet.wire import encode
 
 from . import bed
@@ -17,8 +19,6 @@ from .estate import Estate
 
 ROUND_S = 2
 READINGS = 10
-# The history's limits, from docs/limits.md.
-INCIDENTS, INCIDENTS_OF_GROUP = 4096, 100
 # The heap reaches its working size in the first part of the run.
 SETTLING_SHARE = 0.3
 MEMORY_SLACK = 1.1
@@ -47,7 +47,8 @@ def move_primary(group: Group, by_crash: bool) -> None:
 
 def fill_history(groups: Sequence[Group]) -> None:
     """It is kept in memory, and until it is full a leak could hide in its growth."""
-    for _ in range(min(INCIDENTS_OF_GROUP, math.ceil(INCIDENTS / len(groups)))):
+    limits = dict(re.findall(r"(MAX_\w+) = (\d+),", (ROOT / "notify/history.h").read_text()))
+    for _ in range(min(int(limits["MAX_INCIDENTS_OF_GROUP"]), math.ceil(int(limits["MAX_INCIDENTS"]) / len(groups)))):
         for group in groups:
             group.supervisors[0].call("SENTINEL", "FAILOVER", group.name)
         for group in groups:
