@@ -65,6 +65,8 @@ static const struct field group_fields[] = {
     ADDRESS(group_record, "primary", primary),
     INTEGER(group_record, "priority", primary_priority, INT64_MIN, INT64_MAX),
     TEXT(group_record, "run_id", primary_run_id),
+    TEXT(group_record, "former_run_id", former_run_id),
+    TEXT(group_record, "former_history", former_history),
     INTEGER(group_record, "config_epoch", config_epoch, 0, INT64_MAX),
     INTEGER(group_record, "vote_epoch", vote_epoch, 0, INT64_MAX),
     TEXT(group_record, "vote_leader", vote_leader),

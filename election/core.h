@@ -242,6 +242,9 @@ enum progress failover_order(struct group *group, struct node *node, struct orde
 /* Whether this phase has outlasted what a node that answers at all would need. */
 bool failover_step_is_late(struct group *group, const struct node *node);
 
+/* For a node that has just been promoted: if a full sync has emptied it since it was chosen, nobody may follow it. */
+bool failover_abort_if_wiped(struct group *group, const struct node *node);
+
 /* choice.c */
 
 void choice_advance(struct group *group);

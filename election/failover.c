@@ -107,9 +107,19 @@ bool failover_step_is_late(struct group *group, const struct node *node)
                      group->failover.phase_ms + step_ms + 4 * link_round_trip_ms(&node->link) + group_crowd_ms(group));
 }
 
+bool failover_abort_if_wiped(struct group *group, const struct node *node)
+{
+    if (node_has_had_id(node, group->failover.chosen_history))
+        return false;
+    failover_abort(group, EVENT_ABORT_REPLICA, "%s has synced from another history since it was chosen",
+                   node_name(node).text);
+    return true;
+}
+
 void failover_promote(struct group *group, struct node *target)
 {
     group->failover.target = target;
+    TEXT_SET(group->failover.chosen_history, target->info.history);
     fence_reset(target); /* a salvage does not cover the writes that it will take now */
     announce(group, EVENT_STATE_PROMOTE, &target->link);
     announce(group, EVENT_STATE_WAIT, &target->link);
@@ -139,6 +149,8 @@ static void promote(struct group *group)
     /* An earlier leader may have left it paused. A primary that only stays one keeps its clients. */
     struct order order = {.role = PROMOTE, .unpause = true, .drop_clients = target != group->primary, .persist = true};
     enum progress progress = failover_order(group, target, order);
+    if (progress == PROGRESS_DONE && failover_abort_if_wiped(group, target))
+        return;
     if (progress == PROGRESS_DONE)
         promoted(group);
     else if (progress == PROGRESS_REFUSED && failover->source && !failover->from_donor)

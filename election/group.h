@@ -92,10 +92,10 @@ struct failover {
     bool order_sent;    /* of this phase */
     bool order_settled; /* it was carried out or refused */
     bool from_donor;
-    char donor_history[ID_SIZE]; /* its id when it was chosen */
-    bool last_resort;            /* the target is one */
-    bool parked;                 /* the source may be */
-    const char *setback;         /* why the handover is being undone for good, or null */
+    char chosen_history[ID_SIZE]; /* the id of the node that is being promoted, when it was chosen */
+    bool last_resort;             /* the target is one */
+    bool parked;                  /* the source may be */
+    const char *setback;          /* why the handover is being undone for good, or null */
 };
 
 /* An operator's order to move the primary, until it is carried out or given up. */

@@ -16,6 +16,7 @@ enum {
     RESORT_DONOR_MS = 30000, /* a last resort needs a full sync, and has little to offer without it */
     MAX_ATTEMPTS = 16,
     POLL_MS = 20,
+    SOURCE_POLL_MS = 250,
 };
 
 static bool is_switchover(const struct group *group)
@@ -54,7 +55,7 @@ void handover_begin(struct group *group, struct node *source, struct node *targe
         begin_chase(group);
         return;
     }
-    TEXT_SET(failover->donor_history, source->info.history);
+    TEXT_SET(failover->chosen_history, source->info.history);
     bool is_resort = failover->last_resort && source->info.keys > 0;
     failover->deadline_ms = group_now(group) + (is_resort ? RESORT_DONOR_MS : DONOR_MS);
     failover_enter(group, PHASE_DONOR);
@@ -114,13 +115,9 @@ static void promote_donor(struct group *group)
 {
     struct node *donor = group->failover.source;
     enum progress progress = failover_order(group, donor, (struct order){.role = PROMOTE, .pause_ms = PAUSE_MS});
-    const char *chosen = group->failover.donor_history;
-    bool is_as_chosen = strcmp(donor->info.history, chosen) == 0 || strcmp(donor->info.parent_history, chosen) == 0;
-    if (progress == PROGRESS_DONE && !is_as_chosen) {
-        /* The others would be wiped by following it. */
-        failover_abort(group, EVENT_ABORT_REPLICA, "the donor %s has synced from another history since it was chosen",
-                       node_name(donor).text);
-    } else if (progress == PROGRESS_DONE) {
+    if (progress == PROGRESS_DONE && failover_abort_if_wiped(group, donor))
+        return;
+    if (progress == PROGRESS_DONE) {
         note_fork(group, &donor->info);
         begin_chase(group);
     } else if (progress == PROGRESS_REFUSED || failover_step_is_late(group, donor)) {
@@ -177,6 +174,15 @@ static bool others_see_it_down(const struct group *group)
     return count >= group_strength(group).needed;
 }
 
+/* A member that has only now seen an earlier restart may park it, and our leases would hold up the failover. */
+static bool source_has_abdicated(struct group *group)
+{
+    struct node *source = group->failover.source;
+    if (group_due(group, source->info_asked_ms + SOURCE_POLL_MS))
+        node_refresh(source, source->info_stamp);
+    return source->info.role == ROLE_REPLICA;
+}
+
 static void chase(struct group *group)
 {
     struct failover *failover = &group->failover;
@@ -186,6 +192,10 @@ static void chase(struct group *group)
     }
     if (is_switchover(group) && others_see_it_down(group)) {
         handover_undo(group, "a majority of the supervisors sees the primary down");
+        return;
+    }
+    if (is_switchover(group) && source_has_abdicated(group)) {
+        handover_undo(group, "the primary has become a replica");
         return;
     }
     if (failover->from_donor && failover->last_resort && !resort_is_worth_its_wait(group)) {

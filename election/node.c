@@ -81,6 +81,11 @@ bool node_is_parked(const struct node *node)
     return node->info.role == ROLE_REPLICA && node->info.upstream.port == 0;
 }
 
+bool node_has_had_id(const struct node *node, const char *history)
+{
+    return strcmp(node->info.history, history) == 0 || strcmp(node->info.parent_history, history) == 0;
+}
+
 bool node_may(const struct node *node, enum right right)
 {
     return !((node->forbidden | node->unsupported) & right);

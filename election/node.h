@@ -91,6 +91,8 @@ struct node {
 /* Both connections must work, as in stock's flag of this name. */
 bool node_is_disconnected(const struct node *node);
 bool node_is_parked(const struct node *node);
+/* As its replication id now, or the one before. */
+bool node_has_had_id(const struct node *node, const char *history);
 bool node_may(const struct node *node, enum right right);
 
 /* Both are empty if it forbids nothing that a guarantee needs. */

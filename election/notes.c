@@ -71,10 +71,11 @@ void note_ask_for_switch(struct group *group, struct member *member)
     note_send_to(group, member, "repeat", slice_of(text_format(text, sizeof text, "%" PRId64, group->config_epoch)));
 }
 
-/* The leader's note does not outlast our own restart, but the primary that we trust does. */
+/* The leader's note does not outlast our own restart, but the primary that we trust does. A trust that may yet be
+ * withdrawn is not passed on, since the member would take it for the leader's word and judge nothing itself. */
 static struct outcome recall_switch(const struct group *group)
 {
-    if (group->told.epoch >= group->config_epoch || group->doubt.run_id_guessed)
+    if (group->told.epoch >= group->config_epoch || group->doubt.run_id_guessed || group->doubt.former_run_id[0])
         return group->told;
     struct outcome told = {.epoch = group->config_epoch, .began_ms = group_now(group)};
     TEXT_SET(told.run_id, group->trusted_run_id);

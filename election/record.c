@@ -40,6 +40,8 @@ void group_record_take(const struct group *group, struct group_record *record)
     const char *run_id = heir ? group->succession.outcome.run_id : group->trusted_run_id;
     bool is_guess = heir ? group->succession.run_id_guessed : group->doubt.run_id_guessed;
     TEXT_SET(record->primary_run_id, is_guess && run_id[0] ? UNKNOWN_RUN_ID : run_id);
+    TEXT_SET(record->former_run_id, heir ? "" : group->doubt.former_run_id);
+    TEXT_SET(record->former_history, heir ? "" : group->doubt.former_history);
     TEXT_SET(record->vote_leader, group->ballot.leader);
     if (group_is_held(group))
         record->hold_until_unix_ms = group->hold_until_ms + group->supervisor->options.unix_offset_ms;
@@ -103,6 +105,8 @@ void group_restore(struct group *group, const struct group_record *record)
     TEXT_SET(group->ballot.granted_leader, record->vote_leader);
     TEXT_SET(group->trusted_run_id, record->primary_run_id);
     group->doubt.run_id_guessed = strcmp(record->primary_run_id, UNKNOWN_RUN_ID) == 0;
+    TEXT_SET(group->doubt.former_run_id, record->former_run_id);
+    TEXT_SET(group->doubt.former_history, record->former_history);
     supervisor->current_epoch = greater(supervisor->current_epoch, greater(record->config_epoch, record->vote_epoch));
     if (record->hold_until_unix_ms > 0)
         group->hold_until_ms = lesser(record->hold_until_unix_ms, MAX_EPOCH) - supervisor->options.unix_offset_ms;

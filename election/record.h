@@ -24,6 +24,8 @@ struct group_record {
     struct address primary;
     int64_t primary_priority;     /* as above; read only if primary_run_id is set */
     char primary_run_id[ID_SIZE]; /* of the process that was last trusted, or empty */
+    char former_run_id[ID_SIZE];  /* see struct doubt */
+    char former_history[ID_SIZE];
     bool cluster; /* the addresses are any of its nodes, and the run id is the cluster's id for one of them */
     int64_t config_epoch;
     int64_t vote_epoch;

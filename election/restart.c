@@ -80,6 +80,7 @@ static bool holds_more(const struct node *node, const struct verdict *verdict)
 struct findings {
     const struct node *holder;
     bool holder_is_sound;
+    bool any_exposed; /* a holder is set to sync from the primary */
     bool any_synced;
     bool any_keys;
     bool awaiting;
@@ -110,7 +111,10 @@ static struct findings ask_replicas(struct group *group)
         struct verdict verdict = survey_judge(&survey, node);
         findings.any_keys |= node->info.keys > 0;
         findings.any_synced |= has_synced_from_primary(node);
-        if (holds_more(node, &verdict) && !findings.holder_is_sound) {
+        if (!holds_more(node, &verdict))
+            continue;
+        findings.any_exposed |= node_upstream(node) == group->primary;
+        if (!findings.holder_is_sound) {
             findings.holder = node;
             findings.holder_is_sound = verdict.sound;
         }
@@ -118,13 +122,23 @@ static struct findings ask_replicas(struct group *group)
     return findings;
 }
 
+static bool was_parked(const struct node *primary)
+{
+    return primary->parked_stamp > primary->restart_stamp;
+}
+
+/* Some member has found that it lacks writes, so its file, its keys and its uptime do not speak for it. */
+static bool is_discredited(const struct group *group)
+{
+    return was_parked(group->primary) && !group->doubt.run_id_guessed;
+}
+
 /* If it has been parked already, it is the leader that has promoted it, as a last resort or to salvage it. */
 static bool is_in_a_leaders_hands(struct group *group)
 {
     if (ballot_backs_another(group))
         group_due(group, group->ballot.lease_until_ms);
-    return group->primary->parked_stamp > group->primary->restart_stamp &&
-           (group->failover.phase > PHASE_SURVEY || ballot_backs_another(group));
+    return was_parked(group->primary) && (group->failover.phase > PHASE_SURVEY || ballot_backs_another(group));
 }
 
 /* Parked, it refuses to be synced from. A sync that is already queued ends only with its connection. */
@@ -148,16 +162,19 @@ static bool has_loaded_its_file(const struct node *primary, const struct finding
            (findings->holder ? primary->info.keys >= findings->holder->info.keys / 2 : !findings->awaiting);
 }
 
-/* The leader may have promoted this very process, and the others have served from it since. */
-static bool awaits_note(struct group *group)
+/* The leader may have promoted this very process, and the others have served from it since. A replica that is about to
+ * be wiped is left to them only while the news of the switch, which one of them sent, is fresh. */
+static bool awaits_note(struct group *group, const struct findings *findings)
 {
-    return group->doubt.run_id_guessed && !group->repair.stock_until_ms &&
-           !group_due(group, group->doubt.restart_ms + NOTE_MS);
+    int64_t since_ms =
+        findings->any_exposed ? greater(group->repair.switched_ms, group->added_ms) : group->doubt.restart_ms;
+    return group->doubt.run_id_guessed && !group->repair.stock_until_ms && !group_due(group, since_ms + NOTE_MS);
 }
 
 static void judge_unopposed(struct group *group, const struct findings *findings)
 {
-    if (!findings->any_still_fed && (findings->all_answered || group->primary->info.keys > 0)) {
+    bool may_get_more = findings->any_still_fed && !findings->any_synced;
+    if (!may_get_more && (findings->all_answered || (group->primary->info.keys > 0 && !is_discredited(group)))) {
         trust(group, "no node that answers holds anything that it lacks");
     } else {
         group->doubt.probation = true;
@@ -184,13 +201,13 @@ static void judge(struct group *group)
         doubt->probation = true; /* we may only be out of date about which node has the group's data */
     } else if (doubt->run_id_guessed && findings.any_synced) {
         trust(group, "it had restarted before it was promoted");
-    } else if (!doubt->amnesia && has_loaded_its_file(primary, &findings)) {
+    } else if (!doubt->amnesia && !is_discredited(group) && has_loaded_its_file(primary, &findings)) {
         trust(group, "it has loaded its append-only file");
-    } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading) ||
-               group_due(group, doubt->restart_ms + settled_ms)) {
+    } else if ((primary->info.uptime_s * 1000 > settled_ms && !doubt->restart_seen_loading && !is_discredited(group)) ||
+               (group_due(group, doubt->restart_ms + settled_ms) && !is_in_a_leaders_hands(group))) {
         trust(group, "it has been serving for a long time since");
     } else if (findings.holder) {
-        if (!awaits_note(group))
+        if (!awaits_note(group, &findings))
             protect_replicas(group, findings.holder);
     } else if (!is_in_a_leaders_hands(group) && !findings.awaiting) {
         judge_unopposed(group, &findings);
@@ -221,9 +238,9 @@ static void reconsider_trust(struct group *group)
     if (!final) {
         TEXT_SET(group->trusted_run_id, doubt->former_run_id);
         TEXT_SET(group->lineage.current, doubt->former_history);
-        save_request(group->supervisor, group);
     }
-    doubt->former_run_id[0] = '\0';
+    doubt->former_run_id[0] = doubt->former_history[0] = '\0';
+    save_request(group->supervisor, group);
 }
 
 void restart_advance(struct group *group)

@@ -131,13 +131,22 @@ static void guess_line(struct survey *survey)
         TEXT_SET(survey->lineage.current, furthest->info.history);
 }
 
+static bool has_passed_its_id_on(const struct node *primary)
+{
+    FOR_EACH (node, primary->group->nodes)
+        if (node != primary && node_has_had_id(node, primary->info.history))
+            return true;
+    return false;
+}
+
 /* A primary takes an unrelated id when its first replica attaches, and may have been parked before we read that. */
 static bool was_parked_with_a_new_id(const struct survey *survey)
 {
     const struct group *group = survey->group;
     const struct node *primary = group->primary;
     return is_witness(survey, primary) && primary_is_trusted(group) && !group->doubt.former_run_id[0] &&
-           node_is_parked(primary) && primary->info.link_down_s < 0 && relate(survey, primary).kinship == KIN_FOREIGN;
+           node_is_parked(primary) && primary->info.link_down_s < 0 && relate(survey, primary).kinship == KIN_FOREIGN &&
+           has_passed_its_id_on(primary);
 }
 
 static int64_t link_lost_ms(const struct node *node)

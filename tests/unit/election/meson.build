@@ -7,6 +7,7 @@ units = {
   'data': [story_dep],
   'lineage': [election_dep],
   'message': [election_dep],
+  'restarts': [story_dep],
   'upkeep': [story_dep],
   'votes': [story_dep],
 }

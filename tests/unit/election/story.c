@@ -41,6 +41,17 @@ void story_begin(struct plan plan)
     trace_read = strlen(unread());
 }
 
+void story_begin_with_keys(enum version version, enum persistence persistence, bool stock_acl)
+{
+    struct plan plan = plan_default();
+    plan.version = version;
+    plan.persistence = persistence;
+    plan.stock_acl = stock_acl;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    write_to("n1", 5);
+}
+
 void story_end(void)
 {
     pass_us(0);
@@ -118,6 +129,12 @@ void write_to(const char *name, int count)
     for (int i = 0; i < count; i++)
         require(server_write(server(name)), "refuses a write", name);
     pass_ms(5);
+}
+
+void restart_watcher(const char *name)
+{
+    watcher_kill(watcher(name));
+    watcher_start(watcher(name));
 }
 
 static void send_question(struct socket *socket, struct packet *packet)

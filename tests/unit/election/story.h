@@ -7,6 +7,8 @@
 
 /* Returns with the fleet at rest and nothing in the trace. One story runs at a time. */
 void story_begin(struct plan plan);
+/* n2 is the heir, and the group has five keys. */
+void story_begin_with_keys(enum version version, enum persistence persistence, bool stock_acl);
 void story_end(void);
 
 struct world *the_world(void);
@@ -20,6 +22,7 @@ void pass_until(const char *line);
 void cut(const char *one, const char *other);
 void mend(const char *one, const char *other);
 void write_to(const char *name, int count);
+void restart_watcher(const char *name);
 
 /* Sends the question in the candidate's name, without its core knowing. */
 void ask(const char *candidate, const char *voter, enum intent intent, int64_t epoch);

@@ -1,17 +1,5 @@
-/* The writes that Sentinel loses. */
+/* The writes that Sentinel loses in a switchover, a failover or a partition. */
 #include "tests/unit/election/story.h"
-
-/* n2 is the heir, and the group has five keys. */
-static void begin(enum version version, enum persistence persistence, bool stock_acl)
-{
-    struct plan plan = plan_default();
-    plan.version = version;
-    plan.persistence = persistence;
-    plan.stock_acl = stock_acl;
-    plan.priorities[1] = 10;
-    story_begin(plan);
-    write_to("n1", 5);
-}
 
 static void isolate(const char *name, void (*change)(const char *, const char *))
 {
@@ -22,7 +10,7 @@ static void isolate(const char *name, void (*change)(const char *, const char *)
 
 START_TEST(a_switchover_waits_for_a_lagging_target)
 {
-    begin(_i % 2 ? REDIS_6 : REDIS_7, PERSIST_NOTHING, _i >= 2);
+    story_begin_with_keys(_i % 2 ? REDIS_6 : REDIS_7, PERSIST_NOTHING, _i >= 2);
     server("n2")->lag_us = 50 * MS;
     write_to("n1", 2);
     watcher_switch_over(watcher("a"), the_group(), nullptr);
@@ -32,7 +20,7 @@ START_TEST(a_switchover_waits_for_a_lagging_target)
 
 START_TEST(a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     server_drop_clients(server("n1"), nullptr);
     pass_ms(50);
     watcher_switch_over(watcher("a"), the_group(), nullptr);
@@ -46,7 +34,7 @@ START_TEST(a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch)
 
 START_TEST(a_switchover_that_cannot_finish_leaves_the_primary_serving)
 {
-    begin(REDIS_7, PERSIST_NOTHING, _i);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, _i);
     cut("n1", "n2");
     write_to("n1", 2);
     watcher_switch_over(watcher("a"), the_group(), server("n2"));
@@ -55,131 +43,9 @@ START_TEST(a_switchover_that_cannot_finish_leaves_the_primary_serving)
     assert_settles_on("n1", 7);
 }
 
-START_TEST(a_primary_that_restarts_empty_wipes_nobody)
-{
-    begin(_i ? REDIS_6 : REDIS_7, PERSIST_NOTHING, false);
-    server_stop(server("n1"), STOP_LOSE_DISK);
-    server_start(server("n1"));
-    assert_settles_on("n2", 5);
-}
-
-START_TEST(a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust)
-{
-    begin(REDIS_7, PERSIST_APPEND_ONLY, false);
-    server_stop(server("n1"), STOP_LOSE_DISK);
-    server_start(server("n1"));
-    write_to("n1", 1);
-    assert_settles_on("n2", 5);
-    ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
-}
-
-START_TEST(a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody)
-{
-    begin(REDIS_7, PERSIST_NOTHING, false);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_until("n2: obeys");
-    pass_ms(1);
-    server_stop(server("n2"), STOP_LOSE_DISK);
-    server_start(server("n2"));
-    assert_settles_on("n3", 5);
-}
-
-START_TEST(a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind)
-{
-    struct plan plan = plan_default();
-    plan.priorities[2] = 0;
-    story_begin(plan);
-    write_to("n1", 5);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_until("b: +promoted-slave n2");
-    server_stop(server("n2"), STOP_CRASH);
-    pass_ms(200);
-    ck_assert_ptr_eq(server("n3")->place.upstream, server("n1"));
-    for (int i = 0; i < the_world()->plan.watchers; i++)
-        the_group()->views[i].group->settings.down_after_ms = 30000;
-    server_start(server("n1"));
-    pass_ms(8000);
-    ck_assert_int_eq(writes_count(server("n3")->data.writes), 5);
-}
-
-static void restart_watcher(const char *name)
-{
-    watcher_kill(watcher(name));
-    watcher_start(watcher(name));
-}
-
-/* Also if the others, or the member itself, have restarted since. */
-START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
-{
-    struct plan plan = plan_default();
-    plan.servers = 2;
-    story_begin(plan);
-    write_to("n1", 5);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_ms(2000);
-    static const char *const others[] = {"a", "b", "n1"};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        cut("n2", others[i]);
-    cut("c", "a");
-    cut("c", "b");
-    server_start(server("n1"));
-    pass_until("c: +reboot n1");
-    cut("c", "n1");
-    pass_until("a: +switch-master n2 n1");
-    pass_ms(100);
-    if (_i == 1) {
-        restart_watcher("a");
-        restart_watcher("b");
-    }
-    mend("c", "n1");
-    pass_until("c: +switch-master n2 n1");
-    if (_i == 2)
-        restart_watcher("c");
-    pass_ms(200);
-    mend("c", "a");
-    mend("c", "b");
-    pass_ms(5000);
-    assert_not_in_trace("+amnesia");
-}
-
-START_TEST(a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_process)
-{
-    begin(REDIS_7, PERSIST_SNAPSHOT, false);
-    server_stop(server("n3"), STOP_CRASH);
-    server_save(server("n1"));
-    server("n2")->lag_us = 1500 * MS;
-    write_to("n1", 1);
-    server("n2")->lag_us = 0;
-    write_to("n1", 1);
-    server_stop(server("n1"), STOP_CRASH);
-    server_start(server("n1"));
-    pass_ms(2000);
-    assert_settles_on("n2", 7);
-}
-
-START_TEST(a_leader_that_finds_a_restarted_primary_parked_withdraws_its_trust_before_it_chooses)
-{
-    begin(REDIS_7, PERSIST_NOTHING, false);
-    watcher_kill(watcher("c"));
-    process_freeze(&server("n2")->process);
-    process_freeze(&server("n3")->process);
-    server_stop(server("n1"), STOP_CRASH);
-    server_start(server("n1"));
-    write_to("n1", 1);
-    pass_until("a: +restart-trusted");
-    pass_ms(500);
-    process_thaw(&server("n2")->process);
-    process_thaw(&server("n3")->process);
-    pass_ms(1000);
-    watcher_switch_over(watcher("a"), the_group(), nullptr);
-    pass_ms(100);
-    watcher_start(watcher("c"));
-    assert_settles_on("n2", 5);
-}
-
 START_TEST(a_replica_that_returns_from_a_line_that_was_left_is_saved)
 {
-    begin(REDIS_6, PERSIST_SNAPSHOT, false);
+    story_begin_with_keys(REDIS_6, PERSIST_SNAPSHOT, false);
     server_save(server("n2"));
     write_to("n1", 1);
     server_stop(server("n3"), STOP_CLEAN);
@@ -198,7 +64,7 @@ START_TEST(a_replica_that_returns_from_a_line_that_was_left_is_saved)
 
 START_TEST(a_switchover_is_finished_by_members_that_never_read_the_parked_primarys_id)
 {
-    begin(REDIS_6, PERSIST_APPEND_ONLY, false);
+    story_begin_with_keys(REDIS_6, PERSIST_APPEND_ONLY, false);
     cut("n1", "n2");
     cut("n1", "n3");
     server_stop(server("n1"), STOP_CRASH);
@@ -214,55 +80,9 @@ START_TEST(a_switchover_is_finished_by_members_that_never_read_the_parked_primar
     assert_settles_on("n2", 5);
 }
 
-START_TEST(a_primary_that_restarts_with_its_append_only_file_stays)
-{
-    begin(REDIS_7, PERSIST_APPEND_ONLY, false);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_ms(100);
-    server_start(server("n1"));
-    assert_settles_on("n1", 5);
-    assert_not_in_trace("+switch-master");
-}
-
-/* n3 has the data and may not be promoted, so n1, which restarts empty, is the last resort. Returns the leader. */
-static struct watcher *begin_with_a_restarted_last_resort(void)
-{
-    struct plan plan = plan_default();
-    plan.priorities[2] = 0;
-    story_begin(plan);
-    write_to("n1", 5);
-    server_stop(server("n2"), STOP_CRASH);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_ms(3000);
-    server_start(server("n1"));
-    ck_assert(server_write(server("n1")));
-    pass_until("n3: obeys");
-    return watcher(server("n3")->ordered_by->process.name);
-}
-
-START_TEST(a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust)
-{
-    struct watcher *leader = begin_with_a_restarted_last_resort();
-    assert_trace("n3: obeys");
-    pass_until("n1: obeys");
-    process_freeze(&leader->process);
-    process_freeze(&server("n3")->process);
-    pass_ms(900);
-    assert_not_in_trace("+restart-trusted");
-}
-
-START_TEST(a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted)
-{
-    const struct watcher *leader = begin_with_a_restarted_last_resort();
-    pass_until("n1: wipes");
-    char line[64];
-    pass_until(text_format(line, sizeof line, "%s: +failover-state-wait", leader->process.name));
-    ck_assert_int_eq(the_group()->views[leader->index].group->primary->fence, FENCE_NONE);
-}
-
 START_TEST(nobody_follows_a_donor_that_was_wiped_after_it_was_chosen)
 {
-    begin(REDIS_6, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_6, PERSIST_NOTHING, false);
     server("n2")->lag_us = SECOND;
     write_to("n1", 2);
     server_stop(server("n1"), STOP_CRASH);
@@ -274,9 +94,45 @@ START_TEST(nobody_follows_a_donor_that_was_wiped_after_it_was_chosen)
     assert_settles_on("n2", 5);
 }
 
+/* n4 keeps the leader waiting while n2 syncs from the empty n1. */
+START_TEST(nobody_follows_a_target_that_was_wiped_after_it_was_read)
+{
+    struct plan plan = plan_default();
+    plan.version = REDIS_6;
+    plan.servers = 4;
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    write_to("n1", 5);
+    cut("n1", "a");
+    cut("n1", "b");
+    cut("n1", "c");
+    pass_until("b: +elected-leader");
+    process_freeze(&server("n4")->process);
+    pass_ms(2);
+    cut("n1", "n3");
+    server_stop(server("n1"), STOP_CRASH);
+    server_start(server("n1"));
+    pass_ms(20000);
+    ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 5);
+}
+
+START_TEST(a_switchover_whose_primary_is_parked_by_another_does_not_hold_up_the_failover)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
+    cut("n1", "n2");
+    write_to("n1", 2);
+    watcher_switch_over(watcher("a"), the_group(), server("n2"));
+    pass_until("a: +selected-slave n2");
+    replication_place(server("n1"), (struct place){.replica = true});
+    pass_ms(500);
+    assert_trace("a: -failover-abort-master-timeout n1 (the primary has become a replica)");
+    mend("n1", "n2");
+    assert_settles_on("n2", 7);
+}
+
 START_TEST(a_frozen_primary_wakes_to_a_pause)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     process_freeze(&server("n1")->process);
     pass_ms(5000);
     process_thaw(&server("n1")->process);
@@ -287,7 +143,7 @@ START_TEST(a_frozen_primary_wakes_to_a_pause)
 
 START_TEST(what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     isolate("n1", cut);
     pass_ms(5000);
     write_to("n1", 3);
@@ -321,7 +177,7 @@ START_TEST(an_empty_last_resort_is_paused_before_it_is_wiped)
 
 START_TEST(a_switchover_to_a_replica_that_is_syncing_does_not_hold_up_a_failover)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     server_stop(server("n3"), STOP_LOSE_DISK);
     server_start(server("n3"));
     pass_until("a: +reboot n3");
@@ -397,14 +253,14 @@ START_TEST(a_member_that_missed_the_leader_learns_from_another_whom_it_promoted)
 
 START_TEST(a_group_of_nothing_but_replicas_heals)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     replication_place(server("n1"), (struct place){true, server("n2")});
     assert_settles_on("n2", 5);
 }
 
 START_TEST(a_primary_that_dies_right_after_a_reset_is_replaced)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     server_stop(server("n1"), STOP_CRASH);
     for (int i = 0; i < the_world()->plan.watchers; i++)
         watcher_reset(the_world()->watchers[i], the_group());
@@ -413,7 +269,7 @@ START_TEST(a_primary_that_dies_right_after_a_reset_is_replaced)
 
 START_TEST(a_reset_does_not_hide_the_data_that_a_failover_left_behind)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     process_freeze(&server("n1")->process);
     pass_until("b: +promoted-slave n2");
     server_stop(server("n2"), STOP_LOSE_DISK);
@@ -430,7 +286,7 @@ START_TEST(a_reset_does_not_hide_the_data_that_a_failover_left_behind)
 
 START_TEST(a_demoted_node_that_never_synced_does_not_outrank_a_replica)
 {
-    begin(REDIS_7, PERSIST_NOTHING, false);
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
     cut("n1", "n3");
     /* An abandoned promotion that all know of, and then one that none does, as for a salvage. */
     struct server *n3 = server("n3");
@@ -452,19 +308,11 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_switchover_waits_for_a_lagging_target, 0, 4);
     tcase_add_test(tests, a_parked_primary_is_not_fenced_for_what_it_said_before_the_switch);
     tcase_add_loop_test(tests, a_switchover_that_cannot_finish_leaves_the_primary_serving, 0, 2);
-    tcase_add_loop_test(tests, a_primary_that_restarts_empty_wipes_nobody, 0, 2);
-    tcase_add_loop_test(tests, a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it, 0, 3);
-    tcase_add_test(tests, a_restart_is_not_trusted_while_a_replica_is_still_reading_the_old_process);
-    tcase_add_test(tests, a_leader_that_finds_a_restarted_primary_parked_withdraws_its_trust_before_it_chooses);
     tcase_add_test(tests, a_replica_that_returns_from_a_line_that_was_left_is_saved);
     tcase_add_test(tests, a_switchover_is_finished_by_members_that_never_read_the_parked_primarys_id);
-    tcase_add_test(tests, a_primary_that_restarts_with_its_append_only_file_stays);
-    tcase_add_test(tests, a_write_to_a_primary_that_lost_its_append_only_file_earns_it_no_trust);
-    tcase_add_test(tests, a_replica_that_restarts_empty_just_after_its_promotion_wipes_nobody);
-    tcase_add_test(tests, a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_behind);
-    tcase_add_test(tests, a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust);
-    tcase_add_test(tests, a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted);
     tcase_add_test(tests, nobody_follows_a_donor_that_was_wiped_after_it_was_chosen);
+    tcase_add_test(tests, nobody_follows_a_target_that_was_wiped_after_it_was_read);
+    tcase_add_test(tests, a_switchover_whose_primary_is_parked_by_another_does_not_hold_up_the_failover);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
@@ -474,6 +322,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_member_that_missed_the_leader_learns_from_another_whom_it_promoted);
     tcase_add_test(tests, a_group_of_nothing_but_replicas_heals);
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
-    tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
     tcase_add_test(tests, a_reset_does_not_hide_the_data_that_a_failover_left_behind);
+    tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
 }
