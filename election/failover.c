@@ -95,6 +95,8 @@ enum progress failover_order(struct group *group, struct node *node, struct orde
         failover->order_settled = true;
         return node->order_failed ? PROGRESS_REFUSED : PROGRESS_DONE;
     }
+    /* With no leases, only the loss of its link keeps another member from wiping the node on what it last read. */
+    order.drop_clients |= failover->forced && (order.role == PROMOTE || order.unpause);
     failover->stamp = supervisor_stamp(group->supervisor);
     failover->order_sent |= node_order(node, order);
     return PROGRESS_WAITING;

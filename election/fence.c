@@ -23,6 +23,14 @@ static bool has_unknown_writes(const struct node *node, struct kin kin)
                                            lineage_mentions(&node->group->lineage, info->history)));
 }
 
+/* We never learnt where the group left its id, so its offset does not show which writes are its own. */
+static bool is_deposed_last_resort(const struct node *node)
+{
+    const struct failover *failover = &node->group->failover;
+    return node == failover->target && failover->last_resort && failover->source && node != node->group->primary &&
+           node->info.role == ROLE_PRIMARY;
+}
+
 bool fence_must_salvage(const struct node *node)
 {
     const struct repair *repair = &node->group->repair;
@@ -33,6 +41,8 @@ bool fence_must_salvage(const struct node *node)
         return false;
     if (kin.kinship == KIN_FOREIGN || kin.kinship == KIN_UNKNOWN)
         return info->keys > 0 && (info->role == ROLE_PRIMARY || has_unknown_writes(node, kin));
+    if (kin.kinship == KIN_SAME && is_deposed_last_resort(node))
+        return info->keys > 0;
     /* Until it has a backlog, a restarted server takes writes without moving its offset. */
     return kin.diverged ||
            ((info->role == ROLE_PRIMARY || node_is_parked(node)) && !info->backlog_active && info->keys > 0);
@@ -127,6 +137,7 @@ static void clear(struct node *node)
     } else if (node_order(node, order)) {
         begin(node);
         node->fence = FENCE_CLEARED;
+        node->cleared_stamp = node->order_pending;
     }
 }
 
@@ -164,6 +175,9 @@ bool fence_advance(struct node *node)
         fence_cancel_salvage(node);
         node->fence = FENCE_PAUSED;
     }
+    /* Whoever dropped our link may have lifted the pause. */
+    if (node->fence == FENCE_SALVAGED && node->connect_stamp > node->cleared_stamp)
+        node->fence = FENCE_PAUSED;
     if (node->fence <= FENCE_PAUSED && !waits_for_its_source(node))
         clear(node);
     else if (node->fence == FENCE_CLEARED && fence_must_salvage(node))

@@ -75,6 +75,7 @@ struct node {
     int64_t repoint_ms;
     enum fence fence;
     int64_t fence_ms;
+    uint64_t cleared_stamp;
     int salvage_attempts;
     bool salvage_deferred; /* the other members have had their turn since our disk failed */
     struct salvage salvage;

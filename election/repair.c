@@ -153,7 +153,9 @@ static void lift_stray_pause(struct node *node)
     if (!in_line || node->order_pending)
         return;
     fence_reset(node);
-    if (node->paused_until_ms > group_now(group) && node_is_current(node))
+    /* If our link has been dropped since, the primary may be deposed and under the pause of another's salvage. */
+    bool may_be_anothers = node == group->primary && node->link.changed_ms > node->order_ms;
+    if (node->paused_until_ms > group_now(group) && node_is_current(node) && !may_be_anothers)
         node_order(node, (struct order){.unpause = true});
 }
 

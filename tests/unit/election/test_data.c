@@ -1,11 +1,12 @@
 /* The writes that Sentinel loses in a switchover, a failover or a partition. */
 #include "tests/unit/election/story.h"
 
-static void isolate(const char *name, void (*change)(const char *, const char *))
+#define ALL(...) ((const char *const[]){__VA_ARGS__, nullptr})
+
+static void between(const char *name, const char *const *others, void (*change)(const char *, const char *))
 {
-    static const char *const others[] = {"a", "b", "c", "n2", "n3"};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        change(name, others[i]);
+    for (; *others; others++)
+        change(name, *others);
 }
 
 START_TEST(a_switchover_waits_for_a_lagging_target)
@@ -144,15 +145,104 @@ START_TEST(a_frozen_primary_wakes_to_a_pause)
 START_TEST(what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped)
 {
     story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
-    isolate("n1", cut);
+    between("n1", ALL("a", "b", "c", "n2", "n3"), cut);
     pass_ms(5000);
     write_to("n1", 3);
-    isolate("n1", mend);
+    between("n1", ALL("a", "b", "c", "n2", "n3"), mend);
     pass_ms(500);
     ck_assert(!server_write(server("n1")));
     assert_settles_on("n2", 5);
     ck_assert_int_eq(writes_count(the_group()->salvaged), 3);
     ck_assert_int_eq(writes_first(the_group()->salvaged), 5);
+}
+
+START_TEST(a_deposed_last_resort_is_saved_by_a_leader_that_never_read_its_successor)
+{
+    struct plan plan = plan_default();
+    plan.priorities[2] = 0;
+    story_begin(plan);
+    write_to("n1", 5);
+    between("n1", ALL("a", "b", "c", "n2", "n3"), cut);
+    write_to("n1", 3);
+    pass_until("b: +failover-state-wait-promotion");
+    between("b", ALL("a", "c"), cut);
+    between("n2", ALL("a", "c"), cut);
+    between("n3", ALL("a", "c"), cut);
+    pass_until("n3: resumes from n2");
+    write_to("n2", 60);
+    between("n3", ALL("a", "c"), mend);
+    pass_until("a: +switch-master n1 n2");
+    watcher_kill(watcher("b"));
+    server_stop(server("n2"), STOP_CRASH);
+    between("n1", ALL("a", "c", "n3"), mend);
+    pass_until("n1: wipes");
+    assert_trace("n1: wipes");
+}
+
+static void slow(const struct process *from, const struct process *to, int64_t delay_us)
+{
+    struct path *path = &the_world()->paths[from->host][to->host];
+    path->delay_us = delay_us;
+    path->slowdowns++;
+    path_note_trouble(the_world(), path);
+}
+
+/* The cases move a's promotion of n1 across b's last reading of it. */
+START_TEST(a_forced_leader_that_unparks_its_primary_loses_no_write_to_a_repair)
+{
+    struct plan plan = plan_default();
+    plan.priorities[1] = 10;
+    story_begin(plan);
+    write_to("n1", 5);
+    between("a", ALL("b", "c", "n2", "n3"), cut);
+    pass_ms(3000);
+    replication_place(server("n1"), (struct place){.replica = true}); /* by a leader that then died */
+    server_drop_clients(server("n1"), nullptr);
+    slow(&watcher("b")->process, &server("n2")->process, 150 * MS);
+    slow(&watcher("c")->process, &server("n2")->process, 150 * MS);
+    pass_until("b: +failover-state-wait-promotion");
+    slow(&watcher("a")->process, &server("n1")->process, (20 + 10 * _i) * MS);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
+    for (int i = 0; i < 200; i++) {
+        server_write(server("n1"));
+        pass_ms(5);
+    }
+    pass_ms(10000);
+    int kept = writes_count(writes_union(the_group()->reigning->data.writes, the_group()->salvaged));
+    ck_assert_int_eq(kept, the_group()->write_count);
+}
+
+START_TEST(a_member_whose_link_was_dropped_leaves_the_primarys_pause_to_run_out)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
+    watcher_switch_over(watcher("a"), the_group(), server("n2"));
+    pass_until("a: +selected-slave");
+    cut("n1", "n2");
+    write_to("n1", 1);
+    assert_trace("n1: obeys a: pause");
+    between("a", ALL("b", "c"), cut);
+    server_drop_clients(server("n1"), nullptr);
+    pass_ms(2600);
+    assert_not_in_trace("unpause");
+    ck_assert(server_write(server("n1")));
+}
+
+START_TEST(a_node_whose_pause_is_lifted_during_its_salvage_is_saved_again)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_NOTHING, false);
+    between("n1", ALL("a", "b", "c", "n2", "n3"), cut);
+    write_to("n1", 3);
+    pass_until("a: +switch-master n1 n2");
+    mend("n1", "b");
+    pass_until("b: salvages");
+    /* As a forced leader's promotion leaves it. */
+    server_drop_clients(server("n1"), nullptr);
+    server("n1")->paused_until_us = 0;
+    server("n1")->has_clients = true;
+    ck_assert(server_write(server("n1")));
+    mend("n1", "n2");
+    pass_until("n1: wipes");
+    ck_assert_int_eq(writes_count(the_group()->salvaged), 4);
 }
 
 START_TEST(an_empty_last_resort_is_paused_before_it_is_wiped)
@@ -315,6 +405,10 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_switchover_whose_primary_is_parked_by_another_does_not_hold_up_the_failover);
     tcase_add_test(tests, a_frozen_primary_wakes_to_a_pause);
     tcase_add_test(tests, what_a_cut_off_primary_accepted_is_saved_before_it_is_wiped);
+    tcase_add_test(tests, a_deposed_last_resort_is_saved_by_a_leader_that_never_read_its_successor);
+    tcase_add_loop_test(tests, a_forced_leader_that_unparks_its_primary_loses_no_write_to_a_repair, 0, 30);
+    tcase_add_test(tests, a_member_whose_link_was_dropped_leaves_the_primarys_pause_to_run_out);
+    tcase_add_test(tests, a_node_whose_pause_is_lifted_during_its_salvage_is_saved_again);
     tcase_add_test(tests, an_empty_last_resort_is_paused_before_it_is_wiped);
     tcase_add_test(tests, a_switchover_to_a_replica_that_is_syncing_does_not_hold_up_a_failover);
     tcase_add_test(tests, a_deposed_primary_is_fenced_after_a_restart_when_the_group_has_gone_back);
