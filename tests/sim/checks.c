@@ -75,7 +75,8 @@ void check_vote_released(struct watcher *voter, struct shard *shard, const struc
     struct view *view = &shard->views[voter->index];
     if (epoch > view->released_epochs[candidate->index])
         view->released_epochs[candidate->index] = epoch;
-    view->released_us[candidate->index] = voter->process.world->now_us;
+    if (epoch > 0) /* else it gives up a claim */
+        view->released_us[candidate->index] = voter->process.world->now_us;
     if (view->lease && view->lease->leader == candidate && view->lease->epoch <= epoch)
         view->lease = nullptr;
 }
@@ -86,6 +87,21 @@ int checks_voters(const struct watcher *watcher, const struct shard *shard)
     const struct plan *plan = &watcher->process.world->plan;
     const struct group *group = shard->views[watcher->index].group;
     return group && (shard->was_reset || plan->spares > 0) ? group_strength(group).voters : plan->watchers;
+}
+
+/* No event tells when a newcomer stops counting a member that it never met. */
+void checks_note_knowledge(const struct watcher *watcher)
+{
+    const struct world *world = watcher->process.world;
+    for (int i = 0; i < world->plan.groups && world->plan.spares > 0; i++) {
+        struct view *view = &world->shards[i].views[watcher->index];
+        int voters = group_strength(view->group).voters;
+        if (voters < view->voters)
+            view->shrank_us = world->now_us;
+        view->voters = voters;
+        FOR_EACH (node, view->group->nodes)
+            view->has_known |= 1U << fleet_server_at(watcher->process.world, &node->link.address)->index;
+    }
 }
 
 static const struct roster *roster_of(const struct shard *shard, int index)
@@ -287,7 +303,7 @@ void check_restart(struct watcher *watcher, struct shard *shard)
 {
     struct view *view = &shard->views[watcher->index];
     view->detected_us = view->ordered_us = 0;
-    view->deposed = view->saw_deposed = 0;
+    view->deposed = view->saw_deposed = view->has_known = 0;
     if (view->save_was_held_up && view->disk.config_epoch < view->epoch) {
         view->epoch = view->disk.config_epoch;
         view->primary = fleet_server_at(watcher->process.world, &view->disk.primary);
@@ -316,7 +332,6 @@ void check_event(struct watcher *watcher, struct shard *shard, struct server *se
         view->detected_us = 0;
     } else if (event->type == EVENT_RETIRED) {
         watcher->process.world->statistics[STAT_RETIREMENTS]++;
-        view->shrank_us = watcher->process.world->now_us;
     } else if (event->type == EVENT_SALVAGE_FAILED && server) {
         server->loss_reported = true;
     }
@@ -327,6 +342,8 @@ static bool is_known(const struct world *world, const struct server *server)
 {
     for (int i = 0; i < world->plan.watchers; i++) {
         const struct group *group = server->shard->views[i].group;
+        if (group && (server->shard->views[i].has_known & (1U << server->index)))
+            return true;
         FOR_EACH (node, group ? group->nodes : nullptr)
             if (address_equals(&node->link.address, &server->process.address))
                 return true;

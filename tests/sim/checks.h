@@ -14,6 +14,8 @@ void check_vote_granted(struct watcher *voter, struct shard *shard, int64_t epoc
 void check_vote_released(struct watcher *voter, struct shard *shard, const struct watcher *candidate, int64_t epoch);
 void check_elected(struct watcher *leader, struct shard *shard, int64_t epoch);
 void check_order_sent(struct watcher *watcher, struct server *server, const struct order *order);
+/* After each step of its core. */
+void checks_note_knowledge(const struct watcher *watcher);
 void check_rosters(struct world *world, struct shard *shard);
 /* How many a majority is taken of, for this supervisor. */
 int checks_voters(const struct watcher *watcher, const struct shard *shard);

@@ -535,7 +535,7 @@ void faults_start(struct world *world, int64_t duration_us)
         for (size_t kind = 0; kind < COUNT_OF(faults); kind++)
             world->fault_kinds |= random_percent(world, percent) ? 1U << kind : 0;
     world->ambush_percent = random_percent(world, 60) ? (int)random_between(world, 2, 20) : 0;
-    for (int64_t count = random_between(world, 1, 12); count > 0; count--)
+    for (int64_t count = random_between(world, 1, 12) + world->plan.extra_faults; count > 0; count--)
         world_after(world, random_between(world, 0, duration_us), strike_at_random, nullptr);
     if (world->plan.spares > 0)
         replace_watcher(world, nullptr);

@@ -81,6 +81,15 @@ struct plan plan_draw(struct world *world)
     return plan;
 }
 
+void plan_make_dense(struct plan *plan)
+{
+    plan->stock = 0;
+    plan->stock_acl = plan->discover = false;
+    plan->groups = 1;
+    plan->version = plan->version == REDIS_3 ? REDIS_6 : plan->version;
+    plan->extra_faults = 20;
+}
+
 bool plan_can_pause(const struct plan *plan)
 {
     return plan->version != REDIS_3 && !plan->stock_acl;

@@ -42,7 +42,9 @@ struct view {
     unsigned saw_deposed;  /* those of them that have not synced since */
     int64_t detected_us;   /* since when it has said +sdown of that primary, or 0 */
     int64_t ordered_us;    /* when it last took on a switchover */
-    int64_t shrank_us;     /* when it last retired a member */
+    unsigned has_known;    /* a bit for each server that it has listed since it started; only with spares */
+    int voters;            /* after its last step; only with spares */
+    int64_t shrank_us;     /* when that last fell */
     int64_t elected_us;
     struct writes *held_at_election;       /* by each server */
     struct vote *lease;                    /* the vote that it last granted, until that is released */
@@ -76,6 +78,8 @@ struct shard {
 /* Three Pickets with quorum 2, and one group of three Redis 7 servers, on a fast network. */
 struct plan plan_default(void);
 struct plan plan_draw(struct world *world);
+/* Four times the faults, all on one group for which every guarantee is in force. */
+void plan_make_dense(struct plan *plan);
 bool plan_can_pause(const struct plan *plan);
 
 /* Starts every process, and returns when replication is up and the supervisors have been started. */

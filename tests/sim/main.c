@@ -13,13 +13,13 @@
 #include <unistd.h>
 
 #define USAGE \
-    "usage: picket-sim [--from SEED] [--seeds COUNT] [--keep-going] [--expect CHECK]\n" \
-    "       picket-sim --seed SEED [--packets]\n" \
+    "usage: picket-sim [--from SEED] [--seeds COUNT] [--dense] [--keep-going] [--expect CHECK]\n" \
+    "       picket-sim --seed SEED [--dense] [--packets]\n" \
     "       picket-sim --scale GROUPS\n"
 
 struct options {
     int64_t from, seeds, scale;
-    bool trace, packets, keep_going;
+    bool trace, packets, keep_going, dense;
     const char *expect; /* succeed only if some seed fails this check */
 };
 
@@ -58,9 +58,11 @@ static void settle(struct world *world)
     }
 }
 
-static void run(struct world *world)
+static void run(struct world *world, bool dense)
 {
     struct plan plan = plan_draw(world);
+    if (dense)
+        plan_make_dense(&plan);
     fleet_start(world, &plan);
     world_run(world, world->now_us + (plan.discover ? 5 * SECOND : random_between(world, 0, 2 * SECOND)));
     faults_start(world, random_between(world, 2 * SECOND, 12 * SECOND) + plan.spares * 5 * SECOND);
@@ -84,11 +86,12 @@ static bool run_seeds(const char *program, const struct options *options)
     bool caught = false;
     for (; done < options->seeds && !caught && (failures == 0 || options->keep_going); done++) {
         int64_t seed = options->from + done;
-        text_format(replay, sizeof replay, "  replay: %s --seed %" PRId64 "\n", program, seed);
+        text_format(replay, sizeof replay, "  replay: %s --seed %" PRId64 "%s\n", program, seed,
+                    options->dense ? " --dense" : "");
         struct world *world = world_new((uint64_t)seed);
         world->trace = options->trace ? stdout : nullptr;
         world->trace_packets = options->packets;
-        run(world);
+        run(world, options->dense);
         if (world->failed_check) {
             printf("seed %" PRId64 " fails %s: %s\n%s", seed, world->failed_check, world->failure, replay);
             failures++;
@@ -128,6 +131,9 @@ static bool read_option(int option, struct options *options)
         options->expect = optarg;
         options->keep_going = true;
         return true;
+    case 'd':
+        options->dense = true;
+        return true;
     case 'k':
         options->keep_going = true;
         return true;
@@ -139,10 +145,15 @@ static bool read_option(int option, struct options *options)
 int main(int count, char **arguments)
 {
     static const struct option known[] = {
-        {"seed", required_argument, nullptr, 's'},  {"from", required_argument, nullptr, 'f'},
-        {"seeds", required_argument, nullptr, 'n'}, {"scale", required_argument, nullptr, 'g'},
-        {"packets", no_argument, nullptr, 'p'},     {"expect", required_argument, nullptr, 'e'},
-        {"keep-going", no_argument, nullptr, 'k'},  {},
+        {"seed", required_argument, nullptr, 's'},
+        {"from", required_argument, nullptr, 'f'},
+        {"seeds", required_argument, nullptr, 'n'},
+        {"scale", required_argument, nullptr, 'g'},
+        {"packets", no_argument, nullptr, 'p'},
+        {"expect", required_argument, nullptr, 'e'},
+        {"keep-going", no_argument, nullptr, 'k'},
+        {"dense", no_argument, nullptr, 'd'},
+        {},
     };
     struct options options = {.from = 1, .seeds = 1000};
     bool understood = true;

@@ -25,6 +25,7 @@ foreach part : [0, 1]
     args: ['--from', '@0@'.format(part * sim_seeds + 1), '--seeds', '@0@'.format(sim_seeds)],
     suite: 'sim', timeout: 600)
 endforeach
+test('dense', sim, args: ['--dense', '--seeds', '@0@'.format(sim_seeds / 2)], suite: 'sim', timeout: 600)
 test('scale', sim, args: ['--scale', '1000'], suite: 'sim', timeout: 600)
 
 # The sanitizers have nothing to add about a bug that was put there on purpose.

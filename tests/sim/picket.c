@@ -51,6 +51,7 @@ void picket_step(struct watcher *watcher, const struct input *input)
     world->core_ns -= real_ns(world);
     supervisor_step(watcher->core, input, picket_now_ms(watcher));
     world->core_ns += real_ns(world);
+    checks_note_knowledge(watcher);
     picket_carry_out_effects(watcher);
 }
 

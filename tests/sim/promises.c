@@ -17,7 +17,8 @@ static bool knows(const struct watcher *watcher, const struct server *server)
     const struct group *group = server->shard->views[watcher->index].group;
     FOR_EACH (node, group ? group->nodes : nullptr)
         if (address_equals(&node->link.address, &server->process.address))
-            return !node->forgotten || server->place.upstream == server->shard->reigning;
+            return !node->forgotten || server->place.upstream == server->shard->reigning ||
+                   strcmp(server->data.history, group->lineage.current) == 0;
     return false;
 }
 
@@ -188,9 +189,7 @@ static bool has_majority(const struct watcher *watcher, const struct shard *shar
         count += is_informed(world->watchers[i], shard, since_us) &&
                  are_colleagues(watcher, world->watchers[i], shard) &&
                  network_is_calm(&watcher->process, &world->watchers[i]->process, since_us - RECONNECT_US);
-    bool lately_retired = false;
-    for (int i = 0; i < world->plan.watchers; i++)
-        lately_retired |= shard->views[i].shrank_us > since_us - RECONNECT_US;
+    int lately_retired = shard->views[watcher->index].shrank_us > since_us - RECONNECT_US;
     return count > (checks_voters(watcher, shard) + lately_retired) / 2;
 }
 
@@ -200,7 +199,7 @@ static void check_fence(const struct server *deposed, int number)
     const struct shard *shard = deposed->shard;
     int64_t since_us = world->now_us - FENCE_US - 10 * world->plan.latency_us;
     if (world->plan.stock || !plan_can_pause(&world->plan) || shard->was_reset || !deposed->deposed ||
-        deposed->promoted_us > shard->reign_began_us)
+        deposed->promoted_us > shard->reign_began_us || deposed->chosen_again_us > since_us - RECONNECT_US)
         return;
     /* A node that branched from the primary's own id may have been promoted by someone who knows more. */
     if (strcmp(deposed->parent_history, shard->reigning->data.history) == 0)
@@ -238,13 +237,11 @@ void check_role_change(struct server *server, const struct watcher *by, struct p
         world_fail(world, "stranger", "%s reconfigures another application's server", by->process.name);
     if (by->is_stock)
         server->shard->stock_acted_us = world->now_us;
-    /* A forced leader takes no lease, so its promotion can land between another's last INFO and its order. */
-    server->loss_reported |= place.replica && server->shard->was_forced && server->ordered_by != by &&
-                             server->promoted_us > world->now_us - 2 * world->plan.latency_us;
     if (place.replica && !server->place.upstream)
         server->own_writes = writes_minus(server->data.writes, server->shard->line);
     /* Only an elected leader promotes a node that is a primary already. */
-    server->deposed &= place.replica || server->place.replica;
+    if (!place.replica && !server->place.replica)
+        server->chosen_again_us = world->now_us;
     if (!place.replica && server->place.replica) {
         server->promoted_us = world->now_us;
         server->was_last_resort = !is_sound_replica(server);

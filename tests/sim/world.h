@@ -82,6 +82,7 @@ struct plan {
     int64_t save_us;    /* the longest on a healthy disk */
     int64_t drift_ppm;  /* the most that a clock is fast or slow */
     bool writers;
+    int extra_faults;
 };
 
 enum statistic {
