@@ -99,8 +99,10 @@ void checks_note_knowledge(const struct watcher *watcher)
         if (voters < view->voters)
             view->shrank_us = world->now_us;
         view->voters = voters;
-        FOR_EACH (node, view->group->nodes)
-            view->has_known |= 1U << fleet_server_at(watcher->process.world, &node->link.address)->index;
+        FOR_EACH (node, view->group->nodes) {
+            const struct server *server = fleet_server_at(watcher->process.world, &node->link.address);
+            view->has_known |= server ? 1U << server->index : 0;
+        }
     }
 }
 
@@ -289,10 +291,10 @@ void check_hello(struct watcher *watcher, const char *text)
 static void recrown(const struct world *world, struct shard *shard)
 {
     const struct view *newest = &shard->views[0];
-    for (int i = 1; i < world->plan.watchers; i++)
-        if (shard->views[i].epoch > newest->epoch)
-            newest = &shard->views[i];
-    if (newest->epoch < shard->reigning_epoch) {
+    for (const struct view *view = newest; view < shard->views + world->plan.watchers; view++)
+        if (view->epoch > newest->epoch || (view->epoch == newest->epoch && view->primary == shard->reigning))
+            newest = view;
+    if (newest->epoch < shard->reigning_epoch || newest->primary != shard->reigning) {
         crown(shard, newest->primary, newest->epoch);
         shard->line_broken = true;
     }

@@ -77,8 +77,9 @@ static void check_switchover(struct watcher *leader, struct shard *shard, const 
     struct world *world = leader->process.world;
     const struct server *old = shard->reigning;
     int64_t ordered_us = shard->views[leader->index].ordered_us;
-    if (old->process.life != shard->reigning_life || !heir->process.running || heir->process.started_us > ordered_us ||
-        shard->stock_acted_us > ordered_us || old == heir || world->plan.version == REDIS_3)
+    if (old->process.life != shard->reigning_life || old->process.started_us > ordered_us || !heir->process.running ||
+        heir->process.started_us > ordered_us || shard->stock_acted_us > ordered_us || old == heir ||
+        world->plan.version == REDIS_3)
         return;
     world->statistics[STAT_SWITCHOVERS_CHECKED]++;
     int lost = writes_first(writes_minus(old->data.writes, heir->data.writes));
