@@ -33,11 +33,10 @@ static enum intent intent_of(enum cause cause)
                                                                                          : INTENT_FAILOVER;
 }
 
-/* The quorum is about seeing a failure. An operator's order needs only the majority that keeps leaders apart. */
 static int votes_needed(const struct group *group)
 {
     struct strength strength = group_strength(group);
-    return group->switchover.cause == CAUSE_SWITCHOVER ? strength.majority : strength.needed;
+    return group->switchover.cause == CAUSE_SWITCHOVER ? strength.for_order : strength.needed;
 }
 
 static int count_votes(struct group *group)

@@ -31,7 +31,11 @@ static bool may_use_last_resort(struct group *group)
     FOR_EACH (node, group->nodes)
         all_here &= node->forgotten ||
                     (node_is_current(node) && !node->info.loading && link_seems_alive(group->supervisor, &node->link));
-    return all_here || group->switchover.cause == CAUSE_SWITCHOVER || doubt_is_ripe(group);
+    /* An operator who ordered a switchover of a live primary has not asked for a last resort. */
+    int64_t down_ms = group->primary->sdown_ms;
+    bool is_wanted = group->switchover.cause == CAUSE_SWITCHOVER &&
+                     (group->failover.forced || (down_ms && group->switchover.ordered_ms >= down_ms));
+    return all_here || is_wanted || doubt_is_ripe(group);
 }
 
 static struct node *pick(struct group *group, const struct survey *survey)

@@ -199,7 +199,8 @@ struct strength {
     int voters; /* this supervisor and every member */
     int usable; /* those not down and able to save */
     int majority;
-    int needed; /* the larger of the quorum and the majority */
+    int needed;    /* the larger of the quorum and the majority */
+    int for_order; /* what an operator's switchover needs */
 };
 
 struct strength group_strength(const struct group *group);

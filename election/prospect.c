@@ -67,7 +67,7 @@ bool prospect_of_switchover(struct prospect *prospect, const struct group *group
     if (wish.target && (!wanted || wanted == group->primary))
         return error_set(why_not, "%s is %s", address_format(wish.target->host, wish.target->port).text,
                          wanted ? "the primary already" : "not a replica of this group");
-    *prospect = (struct prospect){.votes_needed = group_strength(group).majority};
+    *prospect = (struct prospect){.votes_needed = group_strength(group).for_order};
     struct survey *survey = &prospect->survey;
     struct survey_terms terms = {.wanted = wanted, .zone = wish.zone, .shunned_zone = wish.shunned_zone};
     survey_take(survey, group, terms);

@@ -71,6 +71,10 @@ static bool holds_more(const struct node *node, const struct verdict *verdict)
     if (!(verdict_is_usable(verdict) || is_donor) || node->info.keys == 0 || has_synced_from_primary(node))
         return false;
     struct kin kin = lineage_relate(&group->lineage, primary->parent_history, &node->info);
+    /* It has synced from a process at the primary's address that we never saw. */
+    if (kin.kinship != KIN_SAME && kin.kinship != KIN_OLDER && node_upstream(node) == group->primary &&
+        node->info.link_down_s >= 0 && node->info.keys > primary->keys)
+        return true;
     if (kin.kinship != KIN_FOREIGN && kin.kinship != KIN_UNKNOWN)
         return kin.reach > primary->fork_offset || (kin.kinship == KIN_LATER && verdict->sound);
     /* Two nodes that have both restarted from files of their own cannot be compared, unless one has nothing. */

@@ -124,6 +124,12 @@ void mend(const char *one, const char *other)
     network_mend(world, host_of(other), host_of(one));
 }
 
+void between(const char *name, const char *const *others, void (*change)(const char *, const char *))
+{
+    for (; *others; others++)
+        change(name, *others);
+}
+
 void write_to(const char *name, int count)
 {
     for (int i = 0; i < count; i++)

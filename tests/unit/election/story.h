@@ -21,6 +21,9 @@ void pass_ms(int64_t duration_ms);
 void pass_until(const char *line);
 void cut(const char *one, const char *other);
 void mend(const char *one, const char *other);
+#define ALL(...) ((const char *const[]){__VA_ARGS__, nullptr})
+/* Cuts or mends the paths to ALL of the others. */
+void between(const char *name, const char *const *others, void (*change)(const char *, const char *));
 void write_to(const char *name, int count);
 void restart_watcher(const char *name);
 

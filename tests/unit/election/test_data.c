@@ -1,14 +1,6 @@
 /* The writes that Sentinel loses in a switchover, a failover or a partition. */
 #include "tests/unit/election/story.h"
 
-#define ALL(...) ((const char *const[]){__VA_ARGS__, nullptr})
-
-static void between(const char *name, const char *const *others, void (*change)(const char *, const char *))
-{
-    for (; *others; others++)
-        change(name, *others);
-}
-
 START_TEST(a_switchover_waits_for_a_lagging_target)
 {
     story_begin_with_keys(_i % 2 ? REDIS_6 : REDIS_7, PERSIST_NOTHING, _i >= 2);
@@ -392,6 +384,26 @@ START_TEST(a_demoted_node_that_never_synced_does_not_outrank_a_replica)
     assert_settles_on("n2", 10);
 }
 
+START_TEST(a_switchover_whose_primary_crashes_takes_no_last_resort_in_haste)
+{
+    struct plan plan = plan_default();
+    plan.down_after_ms = 5000;
+    story_begin(plan);
+    write_to("n1", 5);
+    between("n2", ALL("a", "b", "c"), cut);
+    cut("n1", "n3");
+    server_stop(server("n3"), STOP_LOSE_DISK);
+    server_start(server("n3"));
+    pass_ms(7000);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
+    pass_until("a: +elected-leader");
+    pass_ms(100);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(1000);
+    between("n2", ALL("a", "b", "c"), mend);
+    assert_settles_on("n2", 5);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -418,4 +430,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_primary_that_dies_right_after_a_reset_is_replaced);
     tcase_add_test(tests, a_reset_does_not_hide_the_data_that_a_failover_left_behind);
     tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
+    tcase_add_test(tests, a_switchover_whose_primary_crashes_takes_no_last_resort_in_haste);
 }

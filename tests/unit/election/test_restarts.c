@@ -57,9 +57,7 @@ START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
     write_to("n1", 5);
     server_stop(server("n1"), STOP_CRASH);
     pass_ms(2000);
-    static const char *const others[] = {"a", "b", "n1"};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        cut("n2", others[i]);
+    between("n2", ALL("a", "b", "n1"), cut);
     cut("c", "a");
     cut("c", "b");
     server_start(server("n1"));
@@ -249,9 +247,7 @@ START_TEST(a_member_that_has_just_heard_of_a_switch_waits_for_its_note)
     write_to("n1", 5);
     server_stop(server("n1"), STOP_CRASH);
     pass_ms(2000);
-    static const char *const others[] = {"a", "b", "n1"};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        cut("n2", others[i]);
+    between("n2", ALL("a", "b", "n1"), cut);
     cut("c", "a");
     cut("c", "b");
     server_start(server("n1"));
@@ -349,6 +345,26 @@ START_TEST(a_parked_empty_primary_does_not_become_the_line)
     ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 5);
 }
 
+START_TEST(replicas_that_followed_restarts_which_nobody_saw_are_not_wiped_by_the_next)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_SNAPSHOT, false);
+    between("n1", ALL("a", "b", "c"), cut);
+    for (int i = 0; i < 3; i++)
+        process_freeze(&the_world()->watchers[i]->process);
+    for (int i = 0; i < 2; i++) {
+        server_stop(server("n1"), STOP_CLEAN);
+        server_start(server("n1"));
+        pass_ms(2000);
+    }
+    server_stop(server("n1"), STOP_LOSE_DISK);
+    server_start(server("n1"));
+    write_to("n1", 1);
+    between("n1", ALL("a", "b", "c"), mend);
+    for (int i = 0; i < 3; i++)
+        process_thaw(&the_world()->watchers[i]->process);
+    assert_settles_on("n2", 5);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -369,4 +385,5 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_provisional_trust_is_not_passed_on_as_the_leaders_word, 0, 3);
     tcase_add_loop_test(tests, a_last_resort_is_not_trusted_when_its_leader_dies, 0, 2);
     tcase_add_loop_test(tests, a_parked_empty_primary_does_not_become_the_line, 0, 3);
+    tcase_add_test(tests, replicas_that_followed_restarts_which_nobody_saw_are_not_wiped_by_the_next);
 }

@@ -231,6 +231,22 @@ START_TEST(a_newcomer_that_knows_only_the_old_primary_learns_of_the_new)
     assert_settles_on("n2", 0);
 }
 
+START_TEST(a_newcomer_that_has_met_nobody_is_no_majority_for_a_switchover)
+{
+    struct plan plan = plan_default();
+    plan.watchers = 4;
+    plan.spares = 1;
+    story_begin(plan);
+    watcher_kill(watcher("a"));
+    watcher_kill(watcher("b"));
+    watcher_kill(watcher("c"));
+    watcher_join(watcher("d"));
+    pass_ms(10000);
+    watcher_switch_over(watcher("d"), the_group(), nullptr);
+    pass_ms(1000);
+    assert_trace("d: +elected-leader n1 (forced, with 1 in favour and 2 needed)");
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -247,4 +263,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_replica_that_dies_as_it_is_promoted_costs_under_two_seconds);
     tcase_add_test(tests, a_switchover_gives_way_when_a_majority_sees_the_primary_down);
     tcase_add_test(tests, a_newcomer_that_knows_only_the_old_primary_learns_of_the_new);
+    tcase_add_test(tests, a_newcomer_that_has_met_nobody_is_no_majority_for_a_switchover);
 }
