@@ -230,7 +230,8 @@ static void crown(struct shard *shard, struct server *primary, int64_t epoch)
     primary->deposed = false;
     shard->reigning = primary;
     shard->reigning_epoch = epoch;
-    shard->reigning_life = primary->ordered_by ? primary->process.life : 0; /* else it has stopped since */
+    bool has_stopped_since = !primary->ordered_by || primary->chosen_us < primary->process.started_us;
+    shard->reigning_life = has_stopped_since ? 0 : primary->process.life;
     shard->reign_began_us = primary->process.world->now_us;
     shard->line = primary->data.writes;
     shard->line_broken = primary->was_last_resort || stays_broken;
@@ -353,10 +354,12 @@ static bool is_known(const struct world *world, const struct server *server)
     return !server->shard->was_reset && world->plan.spares == 0;
 }
 
-/* A primary whose replica SENTINEL RESET has dropped cannot be told from another application's. */
-static bool feeds_an_outsider(struct world *world, const struct server *server)
+/* A server in sync with one that SENTINEL RESET has dropped cannot be told from another application's. */
+static bool is_with_an_outsider(struct world *world, const struct server *server)
 {
     const struct shard *shard = server->shard;
+    if (server->place.upstream && server->upstream_state == UPSTREAM_UP && !is_known(world, server->place.upstream))
+        return true;
     for (const struct server *other = shard->servers; other < shard->servers + world->plan.servers; other++)
         if (!server->place.replica && other->place.upstream == server && !is_known(world, other))
             return true;
@@ -378,7 +381,7 @@ static const char *shard_unsettled(struct world *world, struct shard *shard)
         return "the primary takes no writes";
     for (const struct server *server = shard->servers; server < shard->servers + world->plan.servers; server++) {
         if (server == primary || !server->process.running || !is_known(world, server) ||
-            feeds_an_outsider(world, server))
+            is_with_an_outsider(world, server))
             continue;
         if (server->place.upstream != primary || server->upstream_state != UPSTREAM_UP)
             return "a server does not follow the primary";

@@ -45,6 +45,7 @@ struct view {
     unsigned has_known;    /* a bit for each server that it has listed since it started; only with spares */
     int voters;            /* after its last step; only with spares */
     int64_t shrank_us;     /* when that last fell */
+    int64_t estranged_us[MAX_WATCHERS]; /* when each would last not have been asked for its vote; only with spares */
     int64_t elected_us;
     struct writes *held_at_election;       /* by each server */
     struct vote *lease;                    /* the vote that it last granted, until that is released */

@@ -8,18 +8,29 @@
 constexpr int64_t RECONNECT_US = 1500 * MS; /* after a fault, for a Picket to have a working link again */
 constexpr int64_t SWITCH_US = 250 * MS;
 constexpr int64_t FENCE_US = 500 * MS;
+constexpr int64_t PATIENT_FENCE_US = 1300 * MS;
 constexpr int64_t DONOR_US = 900 * MS;
 constexpr int64_t OUTAGE_US = 2 * SECOND;
 constexpr int64_t WATCH_PERIOD_US = 250 * MS;
 
-static bool knows(const struct watcher *watcher, const struct server *server)
+static const struct node *node_of(const struct watcher *watcher, const struct server *server)
 {
     const struct group *group = server->shard->views[watcher->index].group;
-    FOR_EACH (node, group ? group->nodes : nullptr)
-        if (address_equals(&node->link.address, &server->process.address))
-            return !node->forgotten || server->place.upstream == server->shard->reigning ||
-                   strcmp(server->data.history, group->lineage.current) == 0;
-    return false;
+    return group ? group_find_node(group, &server->process.address) : nullptr;
+}
+
+static bool knows(const struct watcher *watcher, const struct server *server)
+{
+    const struct node *node = node_of(watcher, server);
+    return node && (!node->forgotten || server->place.upstream == server->shard->reigning ||
+                    strcmp(server->data.history, node->group->lineage.current) == 0);
+}
+
+/* Until a node has answered once, the path may be a slow one, so more attempts to connect are patient. */
+static bool should_have_connected(const struct watcher *watcher, const struct server *server, int64_t since_us)
+{
+    return network_is_calm(&watcher->process, &server->process,
+                           since_us - (node_of(watcher, server)->link.answered ? 0 : PATIENT_FENCE_US - FENCE_US));
 }
 
 /* A running Picket that has had the newest configuration since then. */
@@ -56,8 +67,9 @@ static bool can_place(const struct watcher *watcher, const struct server *replic
     const struct view *view = &shard->views[watcher->index];
     bool saw_switch = process_is_calm(&watcher->process, shard->reign_began_us) &&
                       view->announced_us < shard->reign_began_us + SWITCH_US;
-    /* A full sync leaves a replica with nothing but the new id, which only the leader's note or the primary tells. */
-    bool lacks_id = view->group->doubt.run_id_guessed && !replica->parent_history[0];
+    /* Only the leader's note or the primary tells the new id, unless the replica shows that it came from ours. */
+    bool lacks_id = view->group->doubt.run_id_guessed &&
+                    (!replica->parent_history[0] || strcmp(replica->parent_history, view->group->lineage.current) != 0);
     return (saw_switch && !lacks_id && !shard->line_broken) ||
            strcmp(replica->data.history, view->group->lineage.current) == 0;
 }
@@ -117,7 +129,7 @@ static void check_failover(struct watcher *leader, struct shard *shard, const st
     /* A donor that could not hand its writes over in time is salvaged instead: check_wipe sees to that. */
     struct writes kept = heir->data.writes;
     for (int i = 0; i < world->plan.servers && world->now_us - view->elected_us > DONOR_US; i++)
-        if (shard->servers[i].promoted_us >= view->elected_us)
+        if (shard->servers[i].chosen_us >= view->elected_us)
             kept = writes_union(kept, shard->servers[i].data.writes);
     for (int i = 0; i < world->plan.servers; i++) {
         const struct server *holder = &shard->servers[i];
@@ -189,6 +201,7 @@ static bool has_majority(const struct watcher *watcher, const struct shard *shar
     for (int i = 0; i < world->plan.watchers; i++)
         count += is_informed(world->watchers[i], shard, since_us) &&
                  are_colleagues(watcher, world->watchers[i], shard) &&
+                 shard->views[watcher->index].estranged_us[i] <= since_us - RECONNECT_US &&
                  network_is_calm(&watcher->process, &world->watchers[i]->process, since_us - RECONNECT_US);
     int lately_retired = shard->views[watcher->index].shrank_us > since_us - RECONNECT_US;
     return count > (checks_voters(watcher, shard) + lately_retired) / 2;
@@ -200,7 +213,8 @@ static void check_fence(const struct server *deposed, int number)
     const struct shard *shard = deposed->shard;
     int64_t since_us = world->now_us - FENCE_US - 10 * world->plan.latency_us;
     if (world->plan.stock || !plan_can_pause(&world->plan) || shard->was_reset || !deposed->deposed ||
-        deposed->promoted_us > shard->reign_began_us || deposed->chosen_again_us > since_us - RECONNECT_US)
+        deposed->promoted_us > shard->reign_began_us ||
+        (deposed->chosen_us > deposed->promoted_us && deposed->chosen_us > since_us - RECONNECT_US))
         return;
     /* A node that branched from the primary's own id may have been promoted by someone who knows more. */
     if (strcmp(deposed->parent_history, shard->reigning->data.history) == 0)
@@ -211,7 +225,7 @@ static void check_fence(const struct server *deposed, int number)
         bool recognises =
             (shard->views[i].saw_deposed & (1U << deposed->index)) || (deposed->kept_its_id && !shard->line_broken);
         if (recognises && has_majority(watcher, shard, since_us) && is_informed(watcher, shard, since_us) &&
-            knows(watcher, deposed) && network_is_calm(&watcher->process, &deposed->process, since_us) &&
+            knows(watcher, deposed) && should_have_connected(watcher, deposed, since_us) &&
             network_is_calm(&watcher->process, &shard->reigning->process, since_us - RECONNECT_US) &&
             !shard->reigning->place.replica && shard->reigning->process.life == shard->reigning_life)
             world_fail(world, "fence", "%s is deposed and within reach of %s, yet takes write %d",
@@ -240,9 +254,13 @@ void check_role_change(struct server *server, const struct watcher *by, struct p
         server->shard->stock_acted_us = world->now_us;
     if (place.replica && !server->place.upstream)
         server->own_writes = writes_minus(server->data.writes, server->shard->line);
+    if (!place.replica)
+        server->chosen_us = world->now_us;
     /* Only an elected leader promotes a node that is a primary already. */
-    if (!place.replica && !server->place.replica)
-        server->chosen_again_us = world->now_us;
+    if (!place.replica && !server->place.replica) {
+        bool reigns = server == server->shard->reigning && server->process.life == server->shard->reigning_life;
+        server->was_last_resort |= !reigns && server->promoted_us < server->process.started_us;
+    }
     if (!place.replica && server->place.replica) {
         server->promoted_us = world->now_us;
         server->was_last_resort = !is_sound_replica(server);
@@ -349,12 +367,23 @@ static void check_outage(struct world *world, struct shard *shard)
     }
 }
 
+static void note_estrangements(const struct world *world, struct shard *shard)
+{
+    for (int i = 0; i < world->plan.watchers; i++)
+        for (int j = 0; j < world->plan.watchers; j++)
+            if (shard->views[i].group && shard->views[j].group &&
+                !are_colleagues(world->watchers[i], world->watchers[j], shard))
+                shard->views[i].estranged_us[j] = world->now_us;
+}
+
 static void watch_groups(struct world *world, void *subject)
 {
     for (int i = 0; i < world->plan.groups; i++) {
         check_outage(world, &world->shards[i]);
-        if (world->plan.spares > 0)
+        if (world->plan.spares > 0) {
             check_rosters(world, &world->shards[i]);
+            note_estrangements(world, &world->shards[i]);
+        }
     }
     world_after(world, WATCH_PERIOD_US, watch_groups, subject);
 }

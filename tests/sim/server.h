@@ -52,7 +52,7 @@ struct server {
     /* For the checks. */
     const struct watcher *ordered_by; /* who gave it its place, or null if its configuration file did */
     int64_t promoted_us;
-    int64_t chosen_again_us;     /* when it was last promoted while it was a primary already */
+    int64_t chosen_us;           /* when it was last told to be a primary, even if it was one already */
     bool deposed;                /* it has reigned, and has not synced or stopped since */
     bool kept_its_id;            /* it had not restarted by the end of that reign */
     bool was_last_resort;        /* when it was last promoted */
