@@ -78,7 +78,9 @@ static int64_t repointing_due_ms(const struct node *node)
     if (node->deposed || (upstream && upstream->deposed) || kinship == KIN_OLDER || kinship == KIN_SIBLING ||
         node->upstream_ms <= group->repair.switched_ms + SWITCH_ECHO_MS)
         return group->repair.stock_until_ms;
-    return is_fed_by_primary(node) ? node->upstream_ms + group->settings.failover_timeout_ms : grace_end_ms(node);
+    /* A chain may be the operator's wish, but not one that is fed only since we repointed its head, as in a cycle. */
+    bool is_chained = is_fed_by_primary(node) && !(upstream && upstream->repoint_ms > node->upstream_ms);
+    return is_chained ? node->upstream_ms + group->settings.failover_timeout_ms : grace_end_ms(node);
 }
 
 /* A hello can bring the primary that we had under another address, and only its run id tells. */

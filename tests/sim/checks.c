@@ -358,10 +358,10 @@ static bool is_known(const struct world *world, const struct server *server)
 static bool is_with_an_outsider(struct world *world, const struct server *server)
 {
     const struct shard *shard = server->shard;
-    if (server->place.upstream && server->upstream_state == UPSTREAM_UP && !is_known(world, server->place.upstream))
-        return true;
+    if (server->place.replica)
+        return server->upstream_state == UPSTREAM_UP && !is_known(world, server->place.upstream);
     for (const struct server *other = shard->servers; other < shard->servers + world->plan.servers; other++)
-        if (!server->place.replica && other->place.upstream == server && !is_known(world, other))
+        if (other->place.upstream == server && !is_known(world, other))
             return true;
     return false;
 }

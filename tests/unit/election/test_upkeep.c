@@ -247,6 +247,20 @@ START_TEST(a_newcomer_that_has_met_nobody_is_no_majority_for_a_switchover)
     assert_trace("d: +elected-leader n1 (forced, with 1 in favour and 2 needed)");
 }
 
+START_TEST(the_rest_of_a_cycle_is_not_taken_for_a_chain_once_one_replica_is_repointed)
+{
+    struct plan plan = plan_default();
+    plan.failover_timeout_ms = 180000;
+    story_begin(plan);
+    replication_place(server("n2"), (struct place){true, server("n3")});
+    pass_ms(12000);
+    ck_assert_ptr_eq(server("n2")->place.upstream, server("n3"));
+    replication_place(server("n3"), (struct place){true, server("n2")});
+    pass_ms(25000);
+    ck_assert_ptr_eq(server("n2")->place.upstream, server("n1"));
+    ck_assert_ptr_eq(server("n3")->place.upstream, server("n1"));
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -264,4 +278,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_switchover_gives_way_when_a_majority_sees_the_primary_down);
     tcase_add_test(tests, a_newcomer_that_knows_only_the_old_primary_learns_of_the_new);
     tcase_add_test(tests, a_newcomer_that_has_met_nobody_is_no_majority_for_a_switchover);
+    tcase_add_test(tests, the_rest_of_a_cycle_is_not_taken_for_a_chain_once_one_replica_is_repointed);
 }
