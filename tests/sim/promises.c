@@ -272,7 +272,7 @@ void check_role_change(struct server *server, const struct watcher *by, struct p
 static void check_salvage(const struct server *server, struct writes lost)
 {
     struct world *world = server->process.world;
-    const struct shard *shard = server->shard;
+    struct shard *shard = server->shard;
     if (writes_first(server->own_writes) < 0 || world->plan.stock || !plan_can_pause(&world->plan) ||
         server->loss_reported)
         return;
@@ -281,9 +281,13 @@ static void check_salvage(const struct server *server, struct writes lost)
     /* Its offset does not show writes that it took with no backlog, and once it has restarted nothing else does. */
     unsaved = writes_minus(unsaved, server->hidden_writes);
     unsaved = writes_minus(unsaved, writes_minus(unsaved, server->own_writes));
-    for (int i = 0; i < world->plan.servers; i++)
-        if (i != server->index)
-            unsaved = writes_minus(unsaved, shard->servers[i].data.writes);
+    /* Another server that holds them takes the debt over. */
+    for (int i = 0; i < world->plan.servers; i++) {
+        struct server *other = &shard->servers[i];
+        struct writes rest = other == server ? unsaved : writes_minus(unsaved, other->data.writes);
+        other->own_writes = writes_union(other->own_writes, writes_minus(unsaved, rest));
+        unsaved = rest;
+    }
     if (writes_first(unsaved) >= 0)
         world_fail(world, "salvage", "%s was demoted and is wiped, but write %d was never saved", server->process.name,
                    writes_first(unsaved));
