@@ -32,7 +32,8 @@ static bool may_use_last_resort(struct group *group)
         all_here &= node->forgotten ||
                     (node_is_current(node) && !node->info.loading && link_seems_alive(group->supervisor, &node->link));
     /* An operator who ordered a switchover of a live primary has not asked for a last resort. */
-    int64_t down_ms = group->primary->sdown_ms;
+    const struct node *primary = group->primary;
+    int64_t down_ms = primary->link.dropped_ms ? primary->link.dropped_ms : primary->sdown_ms;
     bool is_wanted = group->switchover.cause == CAUSE_SWITCHOVER &&
                      (group->failover.forced || (down_ms && group->switchover.ordered_ms >= down_ms));
     return all_here || is_wanted || doubt_is_ripe(group);

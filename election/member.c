@@ -220,9 +220,9 @@ struct strength group_strength(const struct group *group)
     }
     strength.majority = strength.voters / 2 + 1;
     strength.needed = (int)clamp(group->settings.quorum, strength.majority, INT32_MAX);
-    /* The quorum is about seeing a failure, so an order needs only the majority that keeps leaders apart. But with
-     * fewer voters than the quorum we have yet to meet some, and a majority of those that we know keeps nobody out. */
-    strength.for_order = strength.voters >= group->settings.quorum ? strength.majority : strength.needed;
+    /* The quorum is about seeing a failure, so an order needs only the majority that keeps leaders apart. But alone
+     * under a higher quorum we have yet to meet the others, and our own vote keeps nobody out. */
+    strength.for_order = strength.voters > 1 ? strength.majority : strength.needed;
     return strength;
 }
 

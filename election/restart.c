@@ -27,7 +27,7 @@ static void end_judgement(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
     doubt->restart_stamp = 0;
-    doubt->restart_seen_loading = doubt->probation = false;
+    doubt->restart_seen_loading = doubt->probation = doubt->followed = false;
 }
 
 void primary_trust(struct group *group)
@@ -73,7 +73,7 @@ static bool holds_more(const struct node *node, const struct verdict *verdict)
     struct kin kin = lineage_relate(&group->lineage, primary->parent_history, &node->info);
     /* It has synced from a process at the primary's address that we never saw. */
     if (kin.kinship != KIN_SAME && kin.kinship != KIN_OLDER && node_upstream(node) == group->primary &&
-        node->info.link_down_s >= 0 && node->info.keys > primary->keys)
+        !node->info.link_up && node->info.link_down_s >= 0 && node->info.keys > primary->keys)
         return true;
     if (kin.kinship != KIN_FOREIGN && kin.kinship != KIN_UNKNOWN)
         return kin.reach > primary->fork_offset || (kin.kinship == KIN_LATER && verdict->sound);
@@ -177,11 +177,12 @@ static bool awaits_note(struct group *group, const struct findings *findings)
 
 static void judge_unopposed(struct group *group, const struct findings *findings)
 {
-    bool may_get_more = findings->any_still_fed && !findings->any_synced;
-    if (!may_get_more && (findings->all_answered || (group->primary->info.keys > 0 && !is_discredited(group)))) {
+    if (!findings->any_still_fed &&
+        (findings->all_answered || (group->primary->info.keys > 0 && !is_discredited(group)))) {
         trust(group, "no node that answers holds anything that it lacks");
     } else {
         group->doubt.probation = true;
+        group->doubt.followed = findings->any_synced;
         node_poll(group->primary, group->doubt.restart_ms, PROBATION_POLL_MS);
     }
 }
@@ -194,6 +195,7 @@ static void judge(struct group *group)
     int64_t settled_ms = greater(SETTLED_MS, group->settings.down_after_ms);
     bool is_foreign = node_kin(primary).kinship == KIN_FOREIGN;
     bool may_be_stranger = is_foreign && primary->has_outside_follower && !findings.any_synced;
+    doubt->followed &= !findings.holder;
     if (may_be_stranger && findings.holder_is_sound) {
         if (!primary->stranger)
             announce_because(group, EVENT_STRANGER, &primary->link, "it has another history, and replicas of its own");
@@ -251,6 +253,10 @@ void restart_advance(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
     struct node *primary = group->primary;
+    /* Were it left a suspect, the replicas that have its writes would be passed over for one that lacks them. */
+    if (doubt->followed && doubt->restart_stamp > primary->restart_stamp && primary->info.role == ROLE_PRIMARY &&
+        (link_is_lost(&primary->link) || primary->sdown_ms > doubt->restart_ms))
+        trust(group, "a replica had synced from it by the time it failed");
     reconsider_trust(group);
     if (!group->trusted_run_id[0] || primary_is_trusted(group) || primary->info_stamp <= group->switch_stamp ||
         primary->info.role != ROLE_PRIMARY || link_is_lost(&primary->link)) {

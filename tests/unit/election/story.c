@@ -130,6 +130,14 @@ void between(const char *name, const char *const *others, void (*change)(const c
         change(name, *others);
 }
 
+void slow(const char *from, const char *to, int64_t delay_us)
+{
+    struct path *path = &world->paths[host_of(from)][host_of(to)];
+    path->delay_us = delay_us;
+    path->slowdowns++;
+    path_note_trouble(world, path);
+}
+
 void write_to(const char *name, int count)
 {
     for (int i = 0; i < count; i++)

@@ -171,14 +171,6 @@ START_TEST(a_deposed_last_resort_is_saved_by_a_leader_that_never_read_its_succes
     assert_trace("n1: wipes");
 }
 
-static void slow(const struct process *from, const struct process *to, int64_t delay_us)
-{
-    struct path *path = &the_world()->paths[from->host][to->host];
-    path->delay_us = delay_us;
-    path->slowdowns++;
-    path_note_trouble(the_world(), path);
-}
-
 /* The cases move a's promotion of n1 across b's last reading of it. */
 START_TEST(a_forced_leader_that_unparks_its_primary_loses_no_write_to_a_repair)
 {
@@ -190,10 +182,10 @@ START_TEST(a_forced_leader_that_unparks_its_primary_loses_no_write_to_a_repair)
     pass_ms(3000);
     replication_place(server("n1"), (struct place){.replica = true}); /* by a leader that then died */
     server_drop_clients(server("n1"), nullptr);
-    slow(&watcher("b")->process, &server("n2")->process, 150 * MS);
-    slow(&watcher("c")->process, &server("n2")->process, 150 * MS);
+    slow("b", "n2", 150 * MS);
+    slow("c", "n2", 150 * MS);
     pass_until("b: +failover-state-wait-promotion");
-    slow(&watcher("a")->process, &server("n1")->process, (20 + 10 * _i) * MS);
+    slow("a", "n1", (20 + 10 * _i) * MS);
     watcher_switch_over(watcher("a"), the_group(), nullptr);
     for (int i = 0; i < 200; i++) {
         server_write(server("n1"));
@@ -404,6 +396,38 @@ START_TEST(a_switchover_whose_primary_crashes_takes_no_last_resort_in_haste)
     assert_settles_on("n2", 5);
 }
 
+START_TEST(a_quorum_above_the_members_does_not_make_an_order_a_forced_one)
+{
+    struct plan plan = plan_default();
+    plan.quorum = 4;
+    story_begin(plan);
+    cut("a", "n1");
+    pass_ms(3000);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
+    pass_ms(12000);
+    assert_not_in_trace("+promoted-slave");
+    watcher_switch_over(watcher("b"), the_group(), nullptr);
+    pass_ms(1000);
+    assert_trace("b: +elected-leader n1 (with");
+}
+
+START_TEST(an_order_after_a_crash_takes_a_last_resort_before_down_after)
+{
+    struct plan plan = plan_default();
+    plan.servers = 2;
+    plan.down_after_ms = 30000;
+    plan.persistence = PERSIST_APPEND_ONLY;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    server_stop(server("n2"), STOP_CLEAN);
+    server_start(server("n2"));
+    pass_ms(5000);
+    watcher_switch_over(watcher("a"), the_group(), nullptr);
+    pass_ms(1000);
+    assert_trace("a: +switch-master n1 n2");
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -431,4 +455,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_reset_does_not_hide_the_data_that_a_failover_left_behind);
     tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
     tcase_add_test(tests, a_switchover_whose_primary_crashes_takes_no_last_resort_in_haste);
+    tcase_add_test(tests, a_quorum_above_the_members_does_not_make_an_order_a_forced_one);
+    tcase_add_test(tests, an_order_after_a_crash_takes_a_last_resort_before_down_after);
 }

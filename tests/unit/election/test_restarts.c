@@ -186,7 +186,7 @@ START_TEST(a_replica_with_a_dead_link_does_not_disqualify_the_one_that_follows_t
 {
     struct plan plan = plan_default();
     plan.persistence = PERSIST_SNAPSHOT;
-    plan.down_after_ms = 30000;
+    plan.down_after_ms = _i ? 5000 : 30000;
     story_begin(plan);
     write_to("n1", 5);
     cut("n1", "n3");
@@ -195,7 +195,10 @@ START_TEST(a_replica_with_a_dead_link_does_not_disqualify_the_one_that_follows_t
     pass_ms(10000);
     write_to("n1", 3);
     ck_assert_int_eq(writes_count(server("n2")->data.writes), 8);
-    server_stop(server("n1"), STOP_CRASH);
+    if (_i)
+        process_freeze(&server("n1")->process);
+    else
+        server_stop(server("n1"), STOP_CRASH);
     pass_ms(50000);
     ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 8);
 }
@@ -365,6 +368,37 @@ START_TEST(replicas_that_followed_restarts_which_nobody_saw_are_not_wiped_by_the
     assert_settles_on("n2", 5);
 }
 
+START_TEST(a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_the_old_process)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_SNAPSHOT, false);
+    cut("n1", "n3");
+    server_save(server("n1"));
+    slow("n1", "n2", 3 * SECOND);
+    write_to("n1", 2);
+    server_stop(server("n1"), STOP_CRASH);
+    mend("n1", "n3");
+    server_start(server("n1"));
+    pass_until("n3: resumes from n1");
+    slow("n1", "n2", 0);
+    assert_settles_on("n2", 7);
+}
+
+START_TEST(a_replica_that_has_just_synced_is_not_compared_with_an_older_reading_of_the_primary)
+{
+    story_begin_with_keys(REDIS_6, PERSIST_SNAPSHOT, false);
+    process_freeze(&server("n3")->process);
+    server_stop(server("n2"), STOP_CLEAN);
+    server_stop(server("n1"), STOP_CLEAN);
+    server_start(server("n1"));
+    pass_ms(7 * _i);
+    server_start(server("n2"));
+    for (int i = 0; i < 100; i++) {
+        server_write(server("n1"));
+        pass_ms(10);
+    }
+    assert_not_in_trace("+amnesia");
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -379,11 +413,14 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_primary_that_the_leader_promotes_for_its_salvage_earns_no_trust, 0, 2);
     tcase_add_test(tests, a_last_resort_no_longer_counts_as_salvaged_once_it_is_promoted);
     tcase_add_loop_test(tests, a_last_resort_that_was_parked_for_long_earns_no_trust, 0, 2);
-    tcase_add_test(tests, a_replica_with_a_dead_link_does_not_disqualify_the_one_that_follows_the_restart);
+    tcase_add_loop_test(tests, a_replica_with_a_dead_link_does_not_disqualify_the_one_that_follows_the_restart, 0, 2);
     tcase_add_loop_test(tests, a_member_without_the_note_stops_an_empty_primary, 0, 2);
     tcase_add_test(tests, a_member_that_has_just_heard_of_a_switch_waits_for_its_note);
     tcase_add_loop_test(tests, a_provisional_trust_is_not_passed_on_as_the_leaders_word, 0, 3);
     tcase_add_loop_test(tests, a_last_resort_is_not_trusted_when_its_leader_dies, 0, 2);
     tcase_add_loop_test(tests, a_parked_empty_primary_does_not_become_the_line, 0, 3);
     tcase_add_test(tests, replicas_that_followed_restarts_which_nobody_saw_are_not_wiped_by_the_next);
+    tcase_add_test(tests, a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_the_old_process);
+    tcase_add_loop_test(tests, a_replica_that_has_just_synced_is_not_compared_with_an_older_reading_of_the_primary, 0,
+                        20);
 }
