@@ -33,9 +33,9 @@ static bool may_use_last_resort(struct group *group)
                     (node_is_current(node) && !node->info.loading && link_seems_alive(group->supervisor, &node->link));
     /* An operator who ordered a switchover of a live primary has not asked for a last resort. */
     const struct node *primary = group->primary;
-    int64_t down_ms = primary->link.dropped_ms ? primary->link.dropped_ms : primary->sdown_ms;
-    bool is_wanted = group->switchover.cause == CAUSE_SWITCHOVER &&
-                     (group->failover.forced || (down_ms && group->switchover.ordered_ms >= down_ms));
+    int64_t ordered_ms = group->switchover.ordered_ms;
+    bool was_down = primary->info_ms < ordered_ms || (primary->sdown_ms && primary->sdown_ms <= ordered_ms);
+    bool is_wanted = group->switchover.cause == CAUSE_SWITCHOVER && (group->failover.forced || was_down);
     return all_here || is_wanted || doubt_is_ripe(group);
 }
 

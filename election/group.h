@@ -26,7 +26,7 @@ struct doubt {
     int64_t restart_ms;
     bool restart_seen_loading;
     bool probation;      /* it restarted, and a node that may hold more has not shown what it has */
-    bool followed;       /* and another has synced from it meanwhile */
+    bool followed;       /* only a replica's link to the old process delays our trust, and another has synced */
     int64_t evidence_ms; /* opinions asked for before this do not count */
     bool amnesia;
     bool run_id_guessed;         /* the switch did not say which process it promoted, and none has been trusted since */

@@ -177,12 +177,12 @@ static bool awaits_note(struct group *group, const struct findings *findings)
 
 static void judge_unopposed(struct group *group, const struct findings *findings)
 {
-    if (!findings->any_still_fed &&
-        (findings->all_answered || (group->primary->info.keys > 0 && !is_discredited(group)))) {
+    bool is_credible = findings->all_answered || (group->primary->info.keys > 0 && !is_discredited(group));
+    if (is_credible && !findings->any_still_fed) {
         trust(group, "no node that answers holds anything that it lacks");
     } else {
         group->doubt.probation = true;
-        group->doubt.followed = findings->any_synced;
+        group->doubt.followed = is_credible && findings->any_synced;
         node_poll(group->primary, group->doubt.restart_ms, PROBATION_POLL_MS);
     }
 }
@@ -249,14 +249,31 @@ static void reconsider_trust(struct group *group)
     save_request(group->supervisor, group);
 }
 
+/* It has failed while the verdict waited. Left a suspect, it would have the replicas with its writes passed over for
+ * one that lacks them. The verdict comes when it is seen down, by which time the old process's last writes have
+ * arrived. */
+static bool awaits_last_verdict(struct group *group)
+{
+    struct doubt *doubt = &group->doubt;
+    const struct node *primary = group->primary;
+    bool is_down = primary->sdown_ms > doubt->restart_ms;
+    if (!doubt->followed || doubt->restart_stamp < primary->restart_stamp || primary->info.role != ROLE_PRIMARY ||
+        !(is_down || link_is_lost(&primary->link)))
+        return false;
+    if (!is_down && group->failover.phase == PHASE_IDLE)
+        return true;
+    doubt->followed = false;
+    if (!ask_replicas(group).holder)
+        trust(group, "a replica had synced from it by the time it failed");
+    return false;
+}
+
 void restart_advance(struct group *group)
 {
     struct doubt *doubt = &group->doubt;
     struct node *primary = group->primary;
-    /* Were it left a suspect, the replicas that have its writes would be passed over for one that lacks them. */
-    if (doubt->followed && doubt->restart_stamp > primary->restart_stamp && primary->info.role == ROLE_PRIMARY &&
-        (link_is_lost(&primary->link) || primary->sdown_ms > doubt->restart_ms))
-        trust(group, "a replica had synced from it by the time it failed");
+    if (awaits_last_verdict(group))
+        return;
     reconsider_trust(group);
     if (!group->trusted_run_id[0] || primary_is_trusted(group) || primary->info_stamp <= group->switch_stamp ||
         primary->info.role != ROLE_PRIMARY || link_is_lost(&primary->link)) {

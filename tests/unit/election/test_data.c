@@ -422,6 +422,9 @@ START_TEST(an_order_after_a_crash_takes_a_last_resort_before_down_after)
     server_stop(server("n1"), STOP_CRASH);
     server_stop(server("n2"), STOP_CLEAN);
     server_start(server("n2"));
+    pass_ms(100);
+    if (_i)
+        restart_watcher("a");
     pass_ms(5000);
     watcher_switch_over(watcher("a"), the_group(), nullptr);
     pass_ms(1000);
@@ -456,5 +459,5 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_demoted_node_that_never_synced_does_not_outrank_a_replica);
     tcase_add_test(tests, a_switchover_whose_primary_crashes_takes_no_last_resort_in_haste);
     tcase_add_test(tests, a_quorum_above_the_members_does_not_make_an_order_a_forced_one);
-    tcase_add_test(tests, an_order_after_a_crash_takes_a_last_resort_before_down_after);
+    tcase_add_loop_test(tests, an_order_after_a_crash_takes_a_last_resort_before_down_after, 0, 2);
 }

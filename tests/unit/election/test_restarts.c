@@ -399,6 +399,46 @@ START_TEST(a_replica_that_has_just_synced_is_not_compared_with_an_older_reading_
     assert_not_in_trace("+amnesia");
 }
 
+START_TEST(an_empty_follower_earns_an_empty_primary_no_trust)
+{
+    struct plan plan = plan_default();
+    plan.down_after_ms = 30000;
+    story_begin(plan);
+    write_to("n1", 5);
+    between("n3", ALL("a", "b", "c", "n1", "n2"), cut);
+    server_stop(server("n1"), STOP_CRASH);
+    server_stop(server("n2"), STOP_CRASH);
+    server_start(server("n1"));
+    server_start(server("n2"));
+    pass_ms(8000);
+    server_stop(server("n1"), STOP_CRASH);
+    pass_ms(5000);
+    between("n3", ALL("a", "b", "c", "n1", "n2"), mend);
+    assert_settles_on("n3", 5);
+}
+
+START_TEST(a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_process)
+{
+    struct plan plan = plan_default();
+    plan.persistence = PERSIST_SNAPSHOT;
+    plan.down_after_ms = 30000;
+    story_begin(plan);
+    write_to("n1", 5);
+    cut("n1", "n3");
+    server_save(server("n1"));
+    slow("n1", "n2", 3 * SECOND);
+    write_to("n1", 2);
+    server_stop(server("n1"), STOP_CRASH);
+    mend("n1", "n3");
+    server_start(server("n1"));
+    pass_until("n3: resumes from n1");
+    pass_ms(1200);
+    server_stop(server("n1"), STOP_CRASH);
+    slow("n1", "n2", 0);
+    pass_ms(60000);
+    ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 7);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -423,4 +463,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_the_old_process);
     tcase_add_loop_test(tests, a_replica_that_has_just_synced_is_not_compared_with_an_older_reading_of_the_primary, 0,
                         20);
+    tcase_add_test(tests, an_empty_follower_earns_an_empty_primary_no_trust);
+    tcase_add_test(tests, a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_process);
 }
