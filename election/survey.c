@@ -28,9 +28,12 @@ static bool is_vouched_for(const struct node *node)
     const struct group *group = node->group;
     const struct node_info *info = &node->info;
     bool primary_is_suspect = group->trusted_run_id[0] && group->primary->info_stamp && !primary_is_trusted(group);
-    /* A primary that comes back as a replica may have the group's id from its snapshot, which taints nobody. */
+    /* It taints nobody with an id that it has from its snapshot of the group, or from a node that it has synced from.
+     */
+    const struct node_info *primary = &group->primary->info;
+    bool has_followed = primary->role == ROLE_REPLICA && primary->link_down_s >= 0;
     enum kinship kinship = node_kin(node).kinship;
-    bool has_its_id = info->history[0] && strcmp(info->history, group->primary->info.history) == 0 &&
+    bool has_its_id = info->history[0] && strcmp(info->history, primary->history) == 0 && !has_followed &&
                       kinship != KIN_SAME && kinship != KIN_OLDER;
     if (primary_is_suspect && (node == group->primary || has_its_id))
         return false;

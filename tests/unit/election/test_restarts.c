@@ -439,6 +439,26 @@ START_TEST(a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_pr
     ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 7);
 }
 
+START_TEST(a_donor_stays_sound_when_the_restarted_primary_has_synced_from_it)
+{
+    struct plan plan = plan_default();
+    plan.down_after_ms = 30000;
+    plan.priorities[2] = 0;
+    story_begin(plan);
+    write_to("n1", 5);
+    server_stop(server("n1"), STOP_CRASH);
+    between("n2", ALL("a", "b", "c"), cut);
+    /* A branch from the group's id that holds nothing. */
+    replication_place(server("n2"), (struct place){});
+    server("n2")->data.writes = (struct writes){};
+    server("n2")->data.offset = server("n2")->fork_offset = 0;
+    between("n2", ALL("a", "b", "c"), mend);
+    pass_ms(3000);
+    server_start(server("n1"));
+    ck_assert(server_write(server("n1")));
+    assert_settles_on("n1", 5);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_checked_fixture(tests, nullptr, story_end);
@@ -465,4 +485,5 @@ void unit_register(TCase *tests)
                         20);
     tcase_add_test(tests, an_empty_follower_earns_an_empty_primary_no_trust);
     tcase_add_test(tests, a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_process);
+    tcase_add_test(tests, a_donor_stays_sound_when_the_restarted_primary_has_synced_from_it);
 }
