@@ -143,7 +143,7 @@ def test_a_failover_succeeds_while_clients_hold_every_descriptor_they_can_get(fl
     crowd = [fleet.wire(picket) for picket in pickets for _ in range(300)]
     assert all(wire.call("PING") == FULL for wire in (crowd[299], crowd[-1]))
     assert all(picket.descriptors() < 180 for picket in pickets)
-    assert "Raise its limit" in pickets[0].log()
+    pickets[0].wait_for_log("Raise its limit")
 
     group.primary.kill()
     for watcher in watchers:

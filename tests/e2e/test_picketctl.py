@@ -198,7 +198,7 @@ def test_history_explain_and_watch_tell_of_a_failover_once(fleet):
     last.stop()
     Path(f"{last.config_path}.state/history").write_text("not a journal\n" * 3)
     last.start()
-    assert "The past incidents were dropped" in last.log()
+    last.wait_for_log("The past incidents were dropped")
     assert len(ctl.json("history")["incidents"][0]["seen_by"]) == 2
 
 
