@@ -48,8 +48,7 @@ START_TEST(a_deposed_primary_that_restarts_empty_wipes_no_replica_that_was_left_
     ck_assert_int_eq(writes_count(server("n3")->data.writes), 5);
 }
 
-/* Also if the others, or the member itself, have restarted since. */
-START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
+static void promote_a_last_resort_behind_cs_back(void)
 {
     struct plan plan = plan_default();
     plan.servers = 2;
@@ -64,6 +63,12 @@ START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
     pass_until("c: +reboot n1");
     cut("c", "n1");
     pass_until("a: +switch-master n2 n1");
+}
+
+/* Also if the others, or the member itself, have restarted since. */
+START_TEST(a_member_that_missed_the_promotion_of_a_last_resort_does_not_park_it)
+{
+    promote_a_last_resort_behind_cs_back();
     pass_ms(100);
     if (_i == 1) {
         restart_watcher("a");
@@ -244,19 +249,7 @@ START_TEST(a_member_without_the_note_stops_an_empty_primary)
 /* c hears of n1's promotion through a node, just as n2, which has more keys, is salvaged and pointed at n1. */
 START_TEST(a_member_that_has_just_heard_of_a_switch_waits_for_its_note)
 {
-    struct plan plan = plan_default();
-    plan.servers = 2;
-    story_begin(plan);
-    write_to("n1", 5);
-    server_stop(server("n1"), STOP_CRASH);
-    pass_ms(2000);
-    between("n2", ALL("a", "b", "n1"), cut);
-    cut("c", "a");
-    cut("c", "b");
-    server_start(server("n1"));
-    pass_until("c: +reboot n1");
-    cut("c", "n1");
-    pass_until("a: +switch-master n2 n1");
+    promote_a_last_resort_behind_cs_back();
     mend("n2", "a");
     mend("n2", "b");
     mend("n2", "n1");
@@ -368,9 +361,8 @@ START_TEST(replicas_that_followed_restarts_which_nobody_saw_are_not_wiped_by_the
     assert_settles_on("n2", 5);
 }
 
-START_TEST(a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_the_old_process)
+static void restart_while_two_writes_are_on_their_way_to_n2(void)
 {
-    story_begin_with_keys(REDIS_7, PERSIST_SNAPSHOT, false);
     cut("n1", "n3");
     server_save(server("n1"));
     slow("n1", "n2", 3 * SECOND);
@@ -379,6 +371,12 @@ START_TEST(a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_th
     mend("n1", "n3");
     server_start(server("n1"));
     pass_until("n3: resumes from n1");
+}
+
+START_TEST(a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_the_old_process)
+{
+    story_begin_with_keys(REDIS_7, PERSIST_SNAPSHOT, false);
+    restart_while_two_writes_are_on_their_way_to_n2();
     slow("n1", "n2", 0);
     assert_settles_on("n2", 7);
 }
@@ -424,14 +422,7 @@ START_TEST(a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_pr
     plan.down_after_ms = 30000;
     story_begin(plan);
     write_to("n1", 5);
-    cut("n1", "n3");
-    server_save(server("n1"));
-    slow("n1", "n2", 3 * SECOND);
-    write_to("n1", 2);
-    server_stop(server("n1"), STOP_CRASH);
-    mend("n1", "n3");
-    server_start(server("n1"));
-    pass_until("n3: resumes from n1");
+    restart_while_two_writes_are_on_their_way_to_n2();
     pass_ms(1200);
     server_stop(server("n1"), STOP_CRASH);
     slow("n1", "n2", 0);
