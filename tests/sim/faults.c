@@ -188,24 +188,13 @@ static void partition(struct world *world, struct fault *fault)
 
 static void slow_path(struct world *world, int from, int to)
 {
-    struct path *path = &world->paths[from][to];
-    int64_t delay_us = random_duration(world, 5 * MS, 1500 * MS);
-    if (delay_us > path->delay_us)
-        path->delay_us = delay_us;
-    path->slowdowns++;
-    path_note_trouble(world, path);
-}
-
-static void restore_path(struct world *world, int from, int to)
-{
-    world->paths[from][to].slowdowns--;
-    path_note_trouble(world, &world->paths[from][to]);
+    network_slow(world, from, to, random_duration(world, 5 * MS, 1500 * MS));
 }
 
 static void end_congestion(struct world *world, void *subject)
 {
     world->slowdowns--;
-    change_paths(world, subject, "clears", restore_path);
+    change_paths(world, subject, "clears", network_clear);
 }
 
 static void congest(struct world *world, struct fault *fault)

@@ -242,6 +242,21 @@ void path_note_trouble(struct world *world, struct path *path)
     path->troubled_us = lasts ? NEVER : world->now_us + RETRANSMIT_US + path->delay_us;
 }
 
+void network_slow(struct world *world, int from, int to, int64_t delay_us)
+{
+    struct path *path = &world->paths[from][to];
+    if (delay_us > path->delay_us)
+        path->delay_us = delay_us;
+    path->slowdowns++;
+    path_note_trouble(world, path);
+}
+
+void network_clear(struct world *world, int from, int to)
+{
+    world->paths[from][to].slowdowns--;
+    path_note_trouble(world, &world->paths[from][to]);
+}
+
 void network_cut(struct world *world, int from, int to)
 {
     world->paths[from][to].cuts++;

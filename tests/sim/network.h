@@ -119,6 +119,8 @@ void socket_break(struct socket *socket);
 /* Stops the process and closes its sockets. */
 void network_kill(struct process *process);
 
+void network_slow(struct world *world, int from, int to, int64_t delay_us);
+void network_clear(struct world *world, int from, int to);
 void network_cut(struct world *world, int from, int to);
 void network_mend(struct world *world, int from, int to);
 void path_note_trouble(struct world *world, struct path *path);

@@ -132,10 +132,12 @@ void between(const char *name, const char *const *others, void (*change)(const c
 
 void slow(const char *from, const char *to, int64_t delay_us)
 {
-    struct path *path = &world->paths[host_of(from)][host_of(to)];
-    path->delay_us = delay_us;
-    path->slowdowns++;
-    path_note_trouble(world, path);
+    network_slow(world, host_of(from), host_of(to), delay_us);
+}
+
+void clear(const char *from, const char *to)
+{
+    network_clear(world, host_of(from), host_of(to));
 }
 
 void write_to(const char *name, int count)

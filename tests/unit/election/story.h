@@ -25,6 +25,7 @@ void mend(const char *one, const char *other);
 /* Cuts or mends the paths to ALL of the others. */
 void between(const char *name, const char *const *others, void (*change)(const char *, const char *));
 void slow(const char *from, const char *to, int64_t delay_us);
+void clear(const char *from, const char *to);
 void write_to(const char *name, int count);
 void restart_watcher(const char *name);
 

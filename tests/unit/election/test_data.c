@@ -268,16 +268,13 @@ START_TEST(a_deposed_primary_is_fenced_after_a_restart_when_the_group_has_gone_b
     plan.servers = 2;
     plan.persistence = PERSIST_SNAPSHOT;
     story_begin(plan);
-    static const char *const others[] = {"a", "b", "c", "n2"};
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        cut("n1", others[i]);
+    between("n1", ALL("a", "b", "c", "n2"), cut);
     pass_until("a: +switch-master n1 n2");
     server("n1")->has_clients = true;
     write_to("n1", 5);
     write_to("n2", 1);
     server_stop(server("n2"), STOP_CLEAN);
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        mend("n1", others[i]);
+    between("n1", ALL("a", "b", "c", "n2"), mend);
     pass_until("a: +switch-master n2 n1");
     server_start(server("n2"));
     pass_ms(2000);

@@ -377,7 +377,7 @@ START_TEST(a_replica_that_resumes_does_not_settle_it_for_one_that_still_reads_th
 {
     story_begin_with_keys(REDIS_7, PERSIST_SNAPSHOT, false);
     restart_while_two_writes_are_on_their_way_to_n2();
-    slow("n1", "n2", 0);
+    clear("n1", "n2");
     assert_settles_on("n2", 7);
 }
 
@@ -425,7 +425,7 @@ START_TEST(a_follower_with_nothing_new_does_not_outrank_the_reader_of_the_old_pr
     restart_while_two_writes_are_on_their_way_to_n2();
     pass_ms(1200);
     server_stop(server("n1"), STOP_CRASH);
-    slow("n1", "n2", 0);
+    clear("n1", "n2");
     pass_ms(60000);
     ck_assert_int_eq(writes_count(the_group()->reigning->data.writes), 7);
 }

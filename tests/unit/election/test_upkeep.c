@@ -198,9 +198,7 @@ START_TEST(a_switchover_gives_way_when_a_majority_sees_the_primary_down)
     struct plan plan = plan_default();
     plan.priorities[1] = 10;
     story_begin(plan);
-    static const char *const others[] = {"b", "c", "n2", "n3"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        cut("n1", others[i]);
+    between("n1", ALL("b", "c", "n2", "n3"), cut);
     write_to("n1", 1);
     watcher_switch_over(watcher("a"), the_group(), nullptr);
     pass_ms(4000);
